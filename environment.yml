@@ -1,0 +1,34 @@
+name: vgpu
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64 15.*
+  - sysroot_linux-64 2.28.*
+  - cmake
+  - ninja
+  - ccache
+  - antlr 4.13.*
+  - antlr-cpp-runtime 4.13.*
+  - llvmdev 22.*
+  - libhwy 1.4.*
+  - nlohmann_json 3.12.*
+  - cli11
+  - catch2 3.*
+  - zlib
+  - zstd
+  - lz4-c
+  - cuda-version 13.0.*
+  - cuda-nvcc 13.0.*
+  - cuda-cudart-dev
+  - cuda-driver-dev
+  - cuda-nvrtc-dev
+  - cuda-nvtx-dev
+  - cuda-profiler-api
+  - libcurand-dev
+  - python 3.12.*
+  - numpy
+  - pytest
+  - clang-format 22.*
+  - clang-tools 22.*
+  - ruff
+  - mypy

@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS*.cpp) add_library(vgpu_frontend STATIC ${sources})
+    target_link_libraries(vgpu_frontend PRIVATE LLVMSupport)

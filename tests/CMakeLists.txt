@@ -1,0 +1,16 @@
+find_package(Catch2 3 REQUIRED)
+
+# One program for each folder of tests, named test_FOLDER.
+function(add_suite folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE Catch2::Catch2WithMain ${ARGN})
+    # A test's own speed hardly matters, and Catch2's macros are slow to optimise.
+    target_compile_options(test_${folder} PRIVATE -O0)
+    add_test(NAME ${folder} COMMAND test_${folder})
+  endif()
+endfunction()
+
+add_suite(frontend vgpu_frontend)
+add_suite(vm vgpu_vm LLVMSupport)

@@ -1,0 +1,10 @@
+find_package(hwy REQUIRED CONFIG)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(vgpu_vm STATIC ${sources})
+# Kernels see neither errno nor exception flags, and without them lane loops become vector code.
+target_compile_options(vgpu_vm PUBLIC -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+target_link_libraries(vgpu_vm PUBLIC vgpu_frontend Threads::Threads PRIVATE LLVMSupport)
+# Highway's operations are all in its headers.
+target_include_directories(vgpu_vm SYSTEM PRIVATE
+  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -1,0 +1,103 @@
+// What an instruction's decoder uses to say what the instruction does, as one or more steps.
+#pragma once
+
+#include "frontend/ir.h"
+#include "vm/lanes.h"
+#include "vm/warp.h"
+
+#include <functional>
+#include <vector>
+
+namespace vgpu::vm {
+
+/// A register or a constant of the kernel being compiled.
+struct Value {
+  uint32_t id = UINT32_MAX;
+  explicit operator bool() const { return id != UINT32_MAX; }
+  bool operator==(const Value&) const = default;
+};
+using Values = std::vector<Value>;
+
+enum class Rounding : uint8_t { Nearest, Zero, Down, Up };
+
+/// What the engine may assume of a lane step. With it, addresses and loop counters are worked out
+/// once for a block and not once for each thread. The integer ones hold for 32 and 64 bits only.
+// clang-format off
+enum class Algebra : uint8_t {
+  None,
+  Move,                         ///< a
+  Add, Subtract, Multiply,      ///< a op b, wrapping
+  MultiplyAdd,                  ///< a * b + c, wrapping
+  And, Or, Xor, Not,            ///< Also of predicates.
+  ShiftLeft, ShiftRight, ShiftRightSigned,  ///< With the count clamped.
+  MultiplyWide, MultiplyWideSigned,         ///< 32 bits by 32 into 64.
+  Extend, ExtendSigned, Truncate,           ///< Between 32 and 64 bits.
+  Equal, NotEqual, Less, LessEqual, LessSigned, LessEqualSigned,
+  Select,                       ///< c ? a : b, of any type.
+  FloatMultiply, FloatAdd, FloatSubtract, FloatNegate,  ///< See Contraction.
+};
+// clang-format on
+
+/// Lets a FloatMultiply fuse with the FloatAdd or FloatSubtract steps that use it, as in ptxas.
+/// Steps fuse when they point to the same Contraction, so there is one for each type and `.ftz`.
+struct Contraction {
+  const LaneKernel* multiplyAdd;             ///< a * b + c
+  const LaneKernel* negatedMultiplyAdd;      ///< -(a * b) + c
+  const LaneKernel* multiplySubtract;        ///< a * b - c
+  const LaneKernel* negatedMultiplySubtract; ///< -(a * b) - c
+};
+
+struct LaneOptions {
+  Mode mode;
+  Algebra algebra = Algebra::None;
+  /// The host's rounding mode while the kernel runs.
+  Rounding rounding = Rounding::Nearest;
+  const Contraction* contraction = nullptr;
+};
+
+using WarpFunction = std::function<void(Warp&)>;
+
+struct WarpOptions {
+  /// A 32-bit member mask. The step waits for its lanes, also at another instruction of the same
+  /// name, and runs once for each distinct mask; Warp::mask() is then the members that still live.
+  Value members;
+  /// Other blocks could tell when it ran, as with `printf`. Such steps run in one fixed order.
+  bool ordered = false;
+};
+
+/// The steps of an instruction all run under its guard. A result's register may also be a source,
+/// so only the last step that reads the sources may write it: use temporaries before that.
+class Emitter {
+public:
+  virtual ~Emitter() = default;
+
+  /// A scalar operand: a register, literal, special register or symbol, with any `!` applied.
+  /// A sink or an absent result gives a temporary. An Address gives its sum, in 64 bits.
+  virtual Value value(const ptx::Operand& operand) = 0;
+  /// Each element of a list, or the one scalar. A 128-bit register is two values, low first.
+  virtual Values values(const ptx::Operand& operand) = 0;
+  virtual Value constant(Width width, uint64_t bits) = 0;
+  virtual Value temporary(Width width) = 0;
+  /// The predicate that `add.cc` writes and `addc` reads.
+  virtual Value carry() = 0;
+  virtual Width widthOf(Value value) const = 0;
+
+  /// result = kernel(sources). A register of another width than the kernel's is cut or extended.
+  virtual void lanes(const LaneKernel& kernel, Value result, const Values& sources,
+                     const LaneOptions& options = {}) = 0;
+  /// A step that is called for each warp. It may keep no state of its own: workers share it.
+  virtual void warps(WarpFunction function, const Values& results, const Values& sources,
+                     const WarpOptions& options = {}) = 0;
+  /// The kernels that use this instruction cannot run. `what` completes "vgpu does not support".
+  [[noreturn]] virtual void unsupported(const std::string& what) = 0;
+
+  /// The usual case: the first operand is the result, and those present after it are the sources.
+  void lanes(const LaneKernel& kernel, const ptx::Instruction& instruction,
+             const LaneOptions& options = {});
+  /// The same into a new temporary, which it returns.
+  Value compute(const LaneKernel& kernel, const Values& sources, const LaneOptions& options = {});
+  /// Copies, cutting or zero-extending.
+  void move(Value result, Value source);
+};
+
+} // namespace vgpu::vm

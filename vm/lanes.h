@@ -1,0 +1,221 @@
+// The lane loop, written once: it turns a function of one thread's values into a kernel over warps.
+//
+// A lane function takes up to four values and returns one. Its C++ types say how they are held:
+// `bool` is a predicate, a type of 8 bytes is a 64-bit lane, and any other is a 32-bit lane, which
+// is cut on the way in and extended by its sign on the way out. A first parameter that is a `const`
+// reference is the mode: modifiers decoded once, of at most 16 bytes.
+//
+// It also runs on idle lanes, whatever they hold, so it must be defined for every input.
+#pragma once
+
+#include "vm/target.h"
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+namespace vgpu::vm {
+
+constexpr unsigned kWarpSize = 32;
+constexpr unsigned kMaxLaneSources = 4;
+using LaneMask = uint32_t;
+constexpr LaneMask kAllLanes = ~LaneMask{0};
+
+/// How a register's 32 lanes are held: as bits of one word, or as 32 words of either size.
+enum class Width : uint8_t { Predicate, Narrow, Wide };
+
+constexpr unsigned warpBytes(Width width) {
+  return width == Width::Predicate ? 4 : width == Width::Narrow ? 128 : 256;
+}
+
+template <class T>
+constexpr Width kWidthOf = std::is_same_v<T, bool> ? Width::Predicate
+                           : sizeof(T) == 8        ? Width::Wide
+                                                   : Width::Narrow;
+
+/// One operand's lanes in a run of warps. A step of 0 gives every warp the same lanes.
+struct Stream {
+  const std::byte* lanes = nullptr;
+  ptrdiff_t step = 0;
+};
+
+struct alignas(8) Mode {
+  std::array<std::byte, 16> bytes{};
+
+  Mode() = default;
+  template <class T> Mode(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(bytes));
+    std::memcpy(bytes.data(), &value, sizeof(T));
+  }
+};
+
+/// Writes `warps` warps of results, end to end. `out` may be the very lanes of a source.
+using LaneLoop = void (*)(std::byte* out, const Stream* a, const Stream* b, const Stream* c,
+                          unsigned warps, const void* rest);
+
+/// What a LaneLoop's last argument points to.
+struct LaneRest {
+  Mode mode;
+  const Stream* fourth = nullptr;
+};
+
+struct LaneKernel {
+  std::array<LaneLoop, kTargetCount> loops;
+  Width result;
+  bool signedResult;
+  uint8_t arity;
+  std::array<Width, kMaxLaneSources> sources;
+};
+
+namespace detail {
+
+template <size_t Bytes> struct UnsignedOf;
+// clang-format off
+template <> struct UnsignedOf<1> { using type = uint8_t; };
+template <> struct UnsignedOf<2> { using type = uint16_t; };
+template <> struct UnsignedOf<4> { using type = uint32_t; };
+template <> struct UnsignedOf<8> { using type = uint64_t; };
+// clang-format on
+
+} // namespace detail
+
+template <class T> using BitsOf = typename detail::UnsignedOf<sizeof(T)>::type;
+template <class T> using LaneOf = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+template <class T> [[gnu::always_inline]] inline T fromLane(LaneOf<T> lane) {
+  return std::bit_cast<T>(static_cast<BitsOf<T>>(lane));
+}
+
+template <class T> [[gnu::always_inline]] inline LaneOf<T> toLane(T value) {
+  if constexpr (std::is_integral_v<T>)
+    return static_cast<LaneOf<T>>(
+        static_cast<std::conditional_t<std::is_signed_v<T>, int64_t, T>>(value));
+  else
+    return std::bit_cast<BitsOf<T>>(value);
+}
+
+namespace detail {
+
+// A table vectorises better than a shift by the lane's number.
+alignas(64) inline constexpr auto kLaneBits = [] {
+  std::array<LaneMask, kWarpSize> bits{};
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    bits[lane] = 1U << lane;
+  return bits;
+}();
+
+template <class T> struct Reader {
+  Stream stream;
+  [[gnu::always_inline]] T operator[](unsigned lane) const {
+    return fromLane<T>(reinterpret_cast<const LaneOf<T>*>(stream.lanes)[lane]);
+  }
+  [[gnu::always_inline]] void enterWarp() {}
+};
+
+template <> struct Reader<bool> {
+  Stream stream;
+  LaneMask bits = 0;
+  [[gnu::always_inline]] bool operator[](unsigned lane) const {
+    return (bits & kLaneBits[lane]) != 0;
+  }
+  [[gnu::always_inline]] void enterWarp() { std::memcpy(&bits, stream.lanes, sizeof(bits)); }
+};
+
+template <bool Unroll, class Result, class Function, class... Readers>
+[[gnu::always_inline]] inline void overWarps(std::byte* out, unsigned warps, Function function,
+                                             Readers... in) {
+  do {
+    (in.enterWarp(), ...);
+    if constexpr (std::is_same_v<Result, bool>) {
+      LaneMask bits = 0;
+#pragma GCC unroll 4
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        bits |= kLaneBits[lane] & -static_cast<LaneMask>(function(in[lane]...));
+      std::memcpy(out, &bits, sizeof(bits));
+    } else if constexpr (Unroll) {
+      // A lane depends on no other lane, even where the result overwrites a source.
+#ifndef __clang__
+#pragma GCC ivdep
+#pragma GCC unroll 4
+#endif
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
+    } else {
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
+    }
+    out += warpBytes(kWidthOf<Result>);
+    ((in.stream.lanes += in.stream.step), ...);
+  } while (--warps != 0);
+}
+
+struct NoMode {};
+
+template <auto Lane, class ModeType, class Result, class... Sources> struct Loops {
+  static_assert(sizeof...(Sources) <= kMaxLaneSources);
+
+  template <bool Unroll, size_t... Index>
+  [[gnu::always_inline]] static void run(std::byte* out, const Stream* a, const Stream* b,
+                                         const Stream* c, unsigned warps, const void* more,
+                                         std::index_sequence<Index...>) {
+    const auto& rest = *static_cast<const LaneRest*>(more);
+    [[maybe_unused]] const std::array in{a, b, c, rest.fourth};
+    if constexpr (std::is_same_v<ModeType, NoMode>) {
+      overWarps<Unroll, Result>(
+          out, warps, [](Sources... values) { return Lane(values...); },
+          Reader<Sources>{*in[Index]}...);
+    } else {
+      ModeType mode;
+      std::memcpy(static_cast<void*>(&mode), rest.mode.bytes.data(), sizeof(mode));
+      overWarps<Unroll, Result>(
+          out, warps, [&mode](Sources... values) { return Lane(mode, values...); },
+          Reader<Sources>{*in[Index]}...);
+    }
+  }
+
+#define VGPU_LANE_LOOP(name, unroll)                                                               \
+  static void name(std::byte* out, const Stream* a, const Stream* b, const Stream* c,              \
+                   unsigned warps, const void* rest) {                                             \
+    run<unroll>(out, a, b, c, warps, rest, std::index_sequence_for<Sources...>{});                 \
+  }
+  VGPU_LANE_LOOP(plain, false)
+  [[gnu::flatten, VGPU_FOR_AVX2]] VGPU_LANE_LOOP(avx2, true)
+      [[gnu::flatten, VGPU_FOR_AVX512]] VGPU_LANE_LOOP(avx512, true)
+#undef VGPU_LANE_LOOP
+
+          static constexpr LaneKernel kernel(std::array<LaneLoop, kTargetCount> loops) {
+    return {loops,
+            kWidthOf<Result>,
+            std::is_integral_v<Result> && std::is_signed_v<Result>,
+            sizeof...(Sources),
+            {kWidthOf<Sources>...}};
+  }
+};
+
+template <auto Lane, class Result, class... Sources>
+  requires(!(std::is_reference_v<Sources> || ...))
+Loops<Lane, NoMode, Result, Sources...> loopsFor(Result (*)(Sources...));
+template <auto Lane, class Result, class ModeType, class... Sources>
+Loops<Lane, ModeType, Result, Sources...> loopsFor(Result (*)(const ModeType&, Sources...));
+template <auto Lane> using LoopsFor = decltype(loopsFor<Lane>(Lane));
+
+} // namespace detail
+
+/// For the long tail: one loop serves every target.
+template <auto Lane>
+inline constexpr LaneKernel scalar = detail::LoopsFor<Lane>::kernel(
+    {detail::LoopsFor<Lane>::plain, detail::LoopsFor<Lane>::plain, detail::LoopsFor<Lane>::plain});
+
+/// For hot forms: the loop is compiled for each target. The function should be free of branches.
+template <auto Lane>
+inline constexpr LaneKernel vectorised = detail::LoopsFor<Lane>::kernel(
+    {detail::LoopsFor<Lane>::plain, detail::LoopsFor<Lane>::avx2, detail::LoopsFor<Lane>::avx512});
+
+} // namespace vgpu::vm
