@@ -1,11 +1,13 @@
 name: vgpu
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - gxx_linux-64 15.*
   - sysroot_linux-64 2.28.*
   - cmake
   - ninja
+  - make
   - ccache
   - antlr 4.13.*
   - antlr-cpp-runtime 4.13.*
@@ -28,7 +30,9 @@ dependencies:
   - python 3.12.*
   - numpy
   - pytest
+  - jsonschema
   - clang-format 22.*
   - clang-tools 22.*
+  - clang-22 # has the built-in headers that clang-tidy reads
   - ruff
   - mypy
