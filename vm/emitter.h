@@ -65,6 +65,43 @@ struct WarpOptions {
   bool ordered = false;
 };
 
+/// `base + offset` in a state space. The base has 32 or 64 bits.
+struct Address {
+  ptx::Space space;
+  Value base;
+  int64_t offset = 0;
+};
+
+enum class Strength : uint8_t {
+  Weak,
+  Uncached, ///< `.cg`: strong in a kernel that has a fence.
+  Strong,   ///< Volatile, relaxed, acquire or release: another thread may be meant to see it.
+};
+
+/// What each thread moves: `count` elements, aligned to their total size.
+struct Transfer {
+  uint8_t bytes = 4; ///< Of an element: 1, 2, 4 or 8.
+  uint8_t count = 1;
+  bool signExtend = false;
+  Strength strength = Strength::Weak;
+};
+
+struct AtomicOperation {
+  /// The new value in memory, from the old one and the operands.
+  using Update = uint64_t (*)(uint64_t old, uint64_t b, uint64_t c);
+  Update global, shared;
+  bool commutes = false;   ///< Memory ends the same in any order of such operations.
+  bool integerAdd = false; ///< The host has an instruction for it.
+};
+
+// clang-format off
+enum class BarrierKind : uint8_t {
+  Sync, Arrive,         ///< Sources: the barrier's number and, if there is one, the thread count.
+  Count, All, Any,      ///< `bar.red`: the predicate comes before those sources.
+  ClusterArrive, ClusterWait,
+};
+// clang-format on
+
 /// The steps of an instruction all run under its guard. A result's register may also be a source,
 /// so only the last step that reads the sources may write it: use temporaries before that.
 class Emitter {
@@ -90,6 +127,30 @@ public:
                      const WarpOptions& options = {}) = 0;
   /// The kernels that use this instruction cannot run. `what` completes "vgpu does not support".
   [[noreturn]] virtual void unsupported(const std::string& what) = 0;
+
+  /// An Address operand, for an instruction that names `space`.
+  virtual Address address(const ptx::Operand& operand, ptx::Space space) = 0;
+  /// The generic address at which a space starts.
+  virtual Value windowOf(ptx::Space space) = 0;
+  virtual uint64_t constantBytes() const = 0;
+  virtual void load(const Transfer& transfer, const Address& from, const Values& results) = 0;
+  virtual void store(const Transfer& transfer, const Address& to, const Values& sources) = 0;
+  /// `operation` must outlive the kernel. `result` may be empty.
+  virtual void atomic(const AtomicOperation& operation, unsigned bytes, const Address& at,
+                      Value result, const Values& operands) = 0;
+  virtual void fence() = 0;
+  virtual void barrier(BarrierKind kind, Value result, const Values& sources) = 0;
+
+  /// These end their instruction.
+  virtual void branch(const ptx::Operand& label) = 0;
+  virtual void branchByIndex(Value index, const ptx::Operand& labels) = 0;
+  virtual void call(const ptx::Instruction& instruction) = 0;
+  virtual void leaveFunction() = 0;
+  virtual void exitThread() = 0;
+
+  /// The local address at which the thread's stack ends, in 64 bits and a multiple of 16.
+  virtual Value stackTop() = 0;
+  virtual void setStackTop(Value top) = 0;
 
   /// The usual case: the first operand is the result, and those present after it are the sources.
   void lanes(const LaneKernel& kernel, const ptx::Instruction& instruction,

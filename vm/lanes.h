@@ -18,12 +18,23 @@
 #include <type_traits>
 #include <utility>
 
+// Before a loop in which no lane depends on another, even where the result overwrites a source.
+#ifdef __clang__
+#define VGPU_INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define VGPU_INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
+
 namespace vgpu::vm {
 
 constexpr unsigned kWarpSize = 32;
 constexpr unsigned kMaxLaneSources = 4;
 using LaneMask = uint32_t;
 constexpr LaneMask kAllLanes = ~LaneMask{0};
+
+/// A set of the warps that issue together.
+using WarpMask = uint64_t;
+constexpr unsigned kMaxWarps = 64;
 
 /// How a register's 32 lanes are held: as bits of one word, or as 32 words of either size.
 enum class Width : uint8_t { Predicate, Narrow, Wide };
@@ -37,10 +48,12 @@ constexpr Width kWidthOf = std::is_same_v<T, bool> ? Width::Predicate
                            : sizeof(T) == 8        ? Width::Wide
                                                    : Width::Narrow;
 
-/// One operand's lanes in a run of warps. A step of 0 gives every warp the same lanes.
+/// One operand's lanes. Warps may share them, and they may lie in a kernel's memory.
 struct Stream {
   const std::byte* lanes = nullptr;
-  ptrdiff_t step = 0;
+  const int32_t* offsets = nullptr; ///< In bytes, for each warp.
+
+  const std::byte* warp(unsigned index) const { return lanes + offsets[index]; }
 };
 
 struct alignas(8) Mode {
@@ -53,9 +66,10 @@ struct alignas(8) Mode {
   }
 };
 
-/// Writes `warps` warps of results, end to end. `out` may be the very lanes of a source.
+/// Runs the warps of a mask, which is not empty. `out` has room for all warps, end to end, and may
+/// be the very lanes of a source.
 using LaneLoop = void (*)(std::byte* out, const Stream* a, const Stream* b, const Stream* c,
-                          unsigned warps, const void* rest);
+                          WarpMask warps, const void* rest);
 
 /// What a LaneLoop's last argument points to.
 struct LaneRest {
@@ -110,10 +124,11 @@ alignas(64) inline constexpr auto kLaneBits = [] {
 
 template <class T> struct Reader {
   Stream stream;
-  [[gnu::always_inline]] T operator[](unsigned lane) const {
-    return fromLane<T>(reinterpret_cast<const LaneOf<T>*>(stream.lanes)[lane]);
+  const LaneOf<T>* lanes = nullptr;
+  [[gnu::always_inline]] T operator[](unsigned lane) const { return fromLane<T>(lanes[lane]); }
+  [[gnu::always_inline]] void enter(unsigned warp) {
+    lanes = reinterpret_cast<const LaneOf<T>*>(stream.warp(warp));
   }
-  [[gnu::always_inline]] void enterWarp() {}
 };
 
 template <> struct Reader<bool> {
@@ -122,14 +137,18 @@ template <> struct Reader<bool> {
   [[gnu::always_inline]] bool operator[](unsigned lane) const {
     return (bits & kLaneBits[lane]) != 0;
   }
-  [[gnu::always_inline]] void enterWarp() { std::memcpy(&bits, stream.lanes, sizeof(bits)); }
+  [[gnu::always_inline]] void enter(unsigned warp) {
+    std::memcpy(&bits, stream.warp(warp), sizeof(bits));
+  }
 };
 
 template <bool Unroll, class Result, class Function, class... Readers>
-[[gnu::always_inline]] inline void overWarps(std::byte* out, unsigned warps, Function function,
+[[gnu::always_inline]] inline void overWarps(std::byte* results, WarpMask warps, Function function,
                                              Readers... in) {
   do {
-    (in.enterWarp(), ...);
+    const size_t warp = __builtin_ctzll(warps);
+    std::byte* out = results + warp * warpBytes(kWidthOf<Result>);
+    (in.enter(warp), ...);
     if constexpr (std::is_same_v<Result, bool>) {
       LaneMask bits = 0;
 #pragma GCC unroll 4
@@ -137,23 +156,17 @@ template <bool Unroll, class Result, class Function, class... Readers>
         bits |= kLaneBits[lane] & -static_cast<LaneMask>(function(in[lane]...));
       std::memcpy(out, &bits, sizeof(bits));
     } else if constexpr (Unroll) {
-      // A lane depends on no other lane, even where the result overwrites a source.
-#ifndef __clang__
-#pragma GCC ivdep
+      VGPU_INDEPENDENT_LANES
 #pragma GCC unroll 4
-#endif
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
     } else {
-#ifndef __clang__
-#pragma GCC ivdep
-#endif
+      VGPU_INDEPENDENT_LANES
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
     }
-    out += warpBytes(kWidthOf<Result>);
-    ((in.stream.lanes += in.stream.step), ...);
-  } while (--warps != 0);
+    warps &= warps - 1;
+  } while (warps != 0);
 }
 
 struct NoMode {};
@@ -163,7 +176,7 @@ template <auto Lane, class ModeType, class Result, class... Sources> struct Loop
 
   template <bool Unroll, size_t... Index>
   [[gnu::always_inline]] static void run(std::byte* out, const Stream* a, const Stream* b,
-                                         const Stream* c, unsigned warps, const void* more,
+                                         const Stream* c, WarpMask warps, const void* more,
                                          std::index_sequence<Index...>) {
     const auto& rest = *static_cast<const LaneRest*>(more);
     [[maybe_unused]] const std::array in{a, b, c, rest.fourth};
@@ -182,7 +195,7 @@ template <auto Lane, class ModeType, class Result, class... Sources> struct Loop
 
 #define VGPU_LANE_LOOP(name, unroll)                                                               \
   static void name(std::byte* out, const Stream* a, const Stream* b, const Stream* c,              \
-                   unsigned warps, const void* rest) {                                             \
+                   WarpMask warps, const void* rest) {                                             \
     run<unroll>(out, a, b, c, warps, rest, std::index_sequence_for<Sources...>{});                 \
   }
   VGPU_LANE_LOOP(plain, false)

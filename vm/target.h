@@ -25,3 +25,31 @@ std::vector<Target> supportedTargets();
 #define VGPU_FOR_AVX2
 #define VGPU_FOR_AVX512
 #endif
+
+namespace vgpu::vm {
+namespace detail {
+
+template <auto Function, class Result, class... Arguments> struct Copies {
+  [[gnu::flatten]] static Result plain(Arguments... arguments) { return Function(arguments...); }
+  [[gnu::flatten, VGPU_FOR_AVX2]] static Result avx2(Arguments... arguments) {
+    return Function(arguments...);
+  }
+  [[gnu::flatten, VGPU_FOR_AVX512]] static Result avx512(Arguments... arguments) {
+    return Function(arguments...);
+  }
+};
+
+template <auto Function, class Result, class... Arguments>
+Copies<Function, Result, Arguments...> copiesOf(Result (*)(Arguments...));
+
+} // namespace detail
+
+/// The function compiled for a target, with all that it calls and that is not `noinline`.
+template <auto Function> auto compiledFor(Target target) {
+  using Copies = decltype(detail::copiesOf<Function>(Function));
+  return target == Target::Avx512 ? Copies::avx512
+         : target == Target::Avx2 ? Copies::avx2
+                                  : Copies::plain;
+}
+
+} // namespace vgpu::vm

@@ -10,7 +10,6 @@
 
 namespace vgpu::vm {
 
-struct Block;
 class Image;
 struct Launch;
 class Executor;
@@ -18,15 +17,17 @@ class Executor;
 enum class Access : uint8_t { Read, Write, Update };
 
 /// The lanes of a mask, lowest first: `for (unsigned lane : Lanes{mask})`.
-struct Lanes {
-  uint32_t bits;
+template <class Mask> struct SetBits {
+  Mask bits;
 
-  Lanes begin() const { return *this; }
-  static Lanes end() { return {0}; }
-  unsigned operator*() const { return std::countr_zero(bits); }
+  SetBits begin() const { return *this; }
+  static SetBits end() { return {0}; }
+  unsigned operator*() const { return __builtin_ctzll(bits); }
   void operator++() { bits &= bits - 1; }
-  bool operator!=(const Lanes& other) const { return bits != other.bits; }
+  bool operator!=(const SetBits& other) const { return bits != other.bits; }
 };
+using Lanes = SetBits<LaneMask>;
+using Warps = SetBits<WarpMask>;
 
 /// State that a family of instructions keeps for each block, such as queued copies.
 class BlockExtension {

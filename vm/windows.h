@@ -13,6 +13,10 @@ constexpr uint64_t kParamWindow = kSharedWindow + 4 * kWindowSize;
 /// A function's address is this plus 16 times its index in the module.
 constexpr uint64_t kCodeWindow = kSharedWindow + 6 * kWindowSize;
 
+/// A function's parameters lie in its frame, in local memory. A kernel's start at this address, so
+/// that an address in the parameter space tells which it is.
+constexpr uint32_t kKernelParamBase = 0x4000'0000;
+
 /// As on an H100, the first KB of shared memory is not the kernel's.
 constexpr uint32_t kSharedBase = 1024;
 /// As on an H100, a shared address carries its block's rank in the cluster from this bit up.
