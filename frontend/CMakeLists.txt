@@ -1,2 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS*.cpp) add_library(vgpu_frontend STATIC ${sources})
-    target_link_libraries(vgpu_frontend PRIVATE LLVMSupport)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(vgpu_frontend STATIC ${sources})
+target_link_libraries(vgpu_frontend PRIVATE LLVMSupport)

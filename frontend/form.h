@@ -13,11 +13,14 @@ struct Form {
   /// The opcode, then its modifiers: "add.{rn,rz,rm,rp}?.ftz?.sat?.f32". Braces hold choices and
   /// `?` marks a modifier that may be left out. The opcode may have choices too. As in ptxas,
   /// modifiers may be written in any order: each fills the first empty place that allows it.
+  /// But types keep their order among themselves, and so do state spaces and `.row` and `.col`.
+  /// Braces may be a part of a modifier: "m64n{8,16}k16".
   std::string pattern;
 
   /// The operands, with commas between them: "=T, T, u32".
   ///
-  ///     u32, pred    a register, literal or special register that suits the type
+  ///     u32, pred    a register or literal that suits the type; `mov` and `cvt` also take
+  ///                  special registers
   ///     T, T1, T2    the type that the first, second or third type modifier names
   ///     W            twice as wide as T
   ///     =T           written: a register.  =T_ also takes the sink `_`
@@ -54,5 +57,10 @@ public:
 private:
   std::unique_ptr<Index> index_;
 };
+
+/// For a kUnsupported instruction, a sentence such as "'tcgen05.alloc' needs sm_100 or later".
+inline std::string whyUnsupported(const Instruction& instruction) {
+  return "'" + instruction.name + "' " + instruction.obstacle;
+}
 
 } // namespace vgpu::ptx

@@ -74,8 +74,10 @@ struct Instruction {
   std::vector<Operand> operands;
   Range range;
   SourceLine source;
+  std::string obstacle; ///< With kUnsupported, a phrase such as "needs sm_100 or later".
 
   std::string_view opcode() const;
+  std::vector<std::string_view> modifiers() const; ///< Without their dots.
   bool has(std::string_view modifier) const;
   /// The position in `choices` of the first of them that is a modifier, if any is.
   std::optional<unsigned> which(std::initializer_list<std::string_view> choices) const;

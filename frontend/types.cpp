@@ -39,4 +39,16 @@ std::string_view nameOf(Space space) {
   return names.at(static_cast<size_t>(space));
 }
 
+std::optional<Space> spaceNamed(std::string_view name) {
+  if (name == "shared::cta")
+    return Space::Shared;
+  if (name == "param::entry" || name == "param::func")
+    return Space::Param;
+  for (const Space space : {Space::Global, Space::Shared, Space::SharedCluster, Space::Local,
+                            Space::Const, Space::Param})
+    if (nameOf(space) == name)
+      return space;
+  return std::nullopt;
+}
+
 } // namespace vgpu::ptx

@@ -22,10 +22,13 @@ std::optional<Type> typeNamed(std::string_view name);
 unsigned bitsOf(Type type);
 bool isSigned(Type type);
 bool isFloat(Type type);
+inline bool isBits(Type type) { return type >= Type::B1 && type <= Type::B128; }
 inline unsigned bytesOf(Type type) { return (bitsOf(type) + 7) / 8; }
 
 enum class Space : uint8_t { Generic, Global, Shared, SharedCluster, Local, Const, Param };
 
 std::string_view nameOf(Space space);
+/// Also knows "shared::cta", "param::entry" and "param::func". No modifier names Generic.
+std::optional<Space> spaceNamed(std::string_view name);
 
 } // namespace vgpu::ptx
