@@ -27,7 +27,7 @@ void emitCollective(const Instruction& instruction, Emitter& emitter, unsigned r
   emitter.warps(std::move(function), results, sources, options);
 }
 
-template <class Test> [[gnu::always_inline]] inline LaneMask lanesWhere(Test test) {
+template <class Test> LaneMask lanesWhere(Test test) {
   LaneMask found = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane)
     found |= detail::kLaneBits[lane] & -static_cast<LaneMask>(test(lane));
@@ -36,7 +36,7 @@ template <class Test> [[gnu::always_inline]] inline LaneMask lanesWhere(Test tes
 
 enum class Shuffle : uint8_t { Up, Down, Butterfly, Index };
 
-template <Shuffle Kind> [[gnu::always_inline]] inline void shuffle(Warp& warp) {
+template <Shuffle Kind> void shuffle(Warp& warp) {
   const auto values = warp.in(0), steps = warp.in(1), bounds = warp.in(2);
   alignas(64) Words from;
   warp.outPredicate(1) = lanesWhere([&](unsigned unsignedLane) {
@@ -57,15 +57,8 @@ template <Shuffle Kind> [[gnu::always_inline]] inline void shuffle(Warp& warp) {
     results[lane] = values[from[lane]];
 }
 
-template <Shuffle Kind> [[gnu::flatten, VGPU_FOR_AVX2]] void shuffleWithAvx2(Warp& warp) {
-  shuffle<Kind>(warp);
-}
-
 template <Shuffle Kind> void shuffleOnTarget(Warp& warp) {
-  if (warp.target() == Target::Portable)
-    shuffle<Kind>(warp);
-  else
-    shuffleWithAvx2<Kind>(warp);
+  compiledFor<shuffle<Kind>>(warp.target())(warp);
 }
 
 void decodeShuffle(const Instruction& instruction, Emitter& emitter) {
