@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 find_package(LLVM REQUIRED CONFIG)
 target_include_directories(LLVMSupport SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 
+add_subdirectory(grammar)
 add_subdirectory(frontend)
 add_subdirectory(vm)
 if(VGPU_BUILD_TESTS)

@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(vgpu_frontend STATIC ${sources})
-target_link_libraries(vgpu_frontend PRIVATE LLVMSupport)
+target_link_libraries(vgpu_frontend PRIVATE vgpu_grammar LLVMSupport)

@@ -1,0 +1,17 @@
+// A variable's initial bytes, and the addresses among them.
+#pragma once
+
+#include "frontend/symbol.h"
+
+#include <functional>
+#include <span>
+
+namespace vgpu::ptx {
+
+using SymbolFinder = std::function<const Symbol*(const std::string&)>;
+
+/// Fills in `initial` and `relocations`, from at most `room` bytes. Throws Failure.
+void initialise(Variable& variable, std::span<const uint64_t> dimensions,
+                const syntax::Expression& value, const SymbolFinder& find, uint64_t room);
+
+} // namespace vgpu::ptx
