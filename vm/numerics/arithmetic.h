@@ -21,6 +21,15 @@ constexpr double nanOr(double preferred, double other) {
   return isNan(preferred) ? preferred : other;
 }
 
+/// Gives an invalid f64 operation the card's NaN. `operand` is a NaN if any operand was.
+constexpr double markInvalid(double result, [[maybe_unused]] double operand) {
+#ifdef __x86_64__
+  return result; // The host gives the same one.
+#else
+  return isNan(result) && !isNan(operand) ? kInvalidDouble : result;
+#endif
+}
+
 /// Applies a host operation. Of two f64 NaNs the card keeps the second.
 template <class T, class Operation> constexpr T apply(Operation operation, T a, T b) {
   if constexpr (ShortFloat<T>) {
@@ -29,12 +38,8 @@ template <class T, class Operation> constexpr T apply(Operation operation, T a, 
   } else if constexpr (std::same_as<T, float>) {
     return canonical(operation(a, b));
   } else {
-    const double first = nanOr(b, a), result = operation(first, b);
-#ifndef __x86_64__ // which has the card's NaN for an invalid operation
-    if (isNan(result) && !isNan(first))
-      return kInvalidDouble;
-#endif
-    return result;
+    const double first = nanOr(b, a);
+    return markInvalid(operation(first, b), first);
   }
 }
 
@@ -48,6 +53,79 @@ template <class T> constexpr T subtract(T a, T b) {
 
 template <class T> constexpr T multiply(T a, T b) {
   return apply([](auto x, auto y) { return x * y; }, a, b);
+}
+
+/// Of two f64 NaNs this one keeps the first.
+template <std::floating_point T> constexpr T divide(T a, T b) {
+  return apply([](T divisor, T dividend) { return dividend / divisor; }, b, a);
+}
+
+inline float squareRoot(float a) { return canonical(__builtin_sqrtf(a)); }
+inline double squareRoot(double a) { return markInvalid(__builtin_sqrt(a), a); }
+
+inline float multiplyAdd(float a, float b, float c) { return canonical(__builtin_fmaf(a, b, c)); }
+
+/// Of several NaNs the card keeps that of b, then that of c.
+inline double multiplyAdd(double a, double b, double c) {
+  const double addend = nanOr(b, c), factor = nanOr(addend, a);
+  return markInvalid(__builtin_fma(factor, b, addend), factor);
+}
+
+/// Makes an inexact sum's last bit odd, by a step toward the exact value, so that it is no tie for
+/// a second rounding. `excess` is positive if the exact value is further from zero.
+constexpr float roundToOdd(float sum, auto excess) {
+  const uint32_t step = excess > 0 ? 1 : excess < 0 ? -1 : 0;
+  return fromBits<float>(toBits(sum) + ((toBits(sum) & 1) == 0 ? step : 0));
+}
+
+inline Half multiplyAdd(Half a, Half b, Half c) {
+  // The product is exact, and Knuth's two-sum finds the error of the sum.
+  const float product = toFloat(a) * toFloat(b), addend = toFloat(c);
+  const float sum = product + addend, added = sum - product;
+  const float error = (product - (sum - added)) + (addend - added);
+  return fromFloat<Half>(roundToOdd(sum, error * sum));
+}
+
+inline BFloat16 multiplyAdd(BFloat16 a, BFloat16 b, BFloat16 c) {
+  // The product may be out of an f32's range. The error's sign is right whenever the sum is a tie.
+  const float sum = __builtin_fmaf(toFloat(a), toFloat(b), toFloat(c));
+  const double error = (double{toFloat(a)} * toFloat(b) - sum) + toFloat(c);
+  return fromFloat<BFloat16>(roundToOdd(sum, error * sum));
+}
+
+/// The negative, as an operand: an f64 NaN keeps its sign.
+template <class T> constexpr T opposite(T a) {
+  if constexpr (ShortFloat<T>)
+    return fromBits<T>(toBits(a) ^ kSignBit<T>);
+  else
+    return std::same_as<T, double> && isNan(a) ? a : -a;
+}
+
+template <class T> constexpr T negate(T a) { return canonical(opposite(a)); }
+
+template <class T> constexpr T absolute(T a) {
+  return fromBits<T>(isNan(a) ? toBits(canonical(a)) : magnitudeOf(a));
+}
+
+/// `.sat`: clamps to [+0, 1], and a NaN gives +0.
+template <class T> constexpr T saturate(T a) {
+  constexpr WordOf<T> one = kFormatOf<T>.one(), infinity = kFormatOf<T>.infinity();
+  return fromBits<T>(toBits(a) > infinity ? 0 : toBits(a) < one ? toBits(a) : one);
+}
+
+/// `.relu`: a negative number or -0 gives +0.
+template <class T> constexpr T rectify(T a) {
+  const WordOf<T> bits = toBits(canonical(a));
+  return fromBits<T>(bits < kSignBit<T> ? bits : 0);
+}
+
+/// `.ftz` for a result that was rounded. The card flushes what is subnormal at full precision, even
+/// if it then rounds up to the least normal number. The result of twice the size tells.
+template <class T> constexpr T flushRounded(T result, T doubled) {
+  constexpr int32_t least = kFormatOf<T>.leastNormal();
+  const int32_t limit = static_cast<int32_t>(magnitudeOf(doubled)) < 2 * least ? least + 1 : least;
+  return fromBits<T>(static_cast<int32_t>(magnitudeOf(result)) < limit ? signOf(result)
+                                                                       : toBits(result));
 }
 
 /// -0 is less than +0, and a NaN loses to a number.

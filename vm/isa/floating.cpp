@@ -1,0 +1,156 @@
+// f32 and f64 arithmetic. A directed rounding runs the same kernel in another mode of the host.
+#include "vm/isa/floating.h"
+
+namespace vgpu::vm {
+namespace {
+
+using ops::FloatKernels;
+using ops::FloatLanes;
+using ops::Operation;
+using ops::Pipeline;
+using ptx::Instruction;
+using ptx::Type;
+
+/// Calls `pick.template operator()<FloatLanes<...>>()`. The card flushes no f64, even with `.ftz`.
+auto forLanes(Type type, bool ftz, auto pick) {
+  if (type == Type::F64)
+    return pick.template operator()<FloatLanes<double, false>>();
+  return ftz ? pick.template operator()<FloatLanes<float, true>>()
+             : pick.template operator()<FloatLanes<float, false>>();
+}
+
+const FloatKernels& kernelsFor(Type type, bool ftz) {
+  return *forLanes(type, ftz,
+                   []<class Lanes>() { return &ops::kFloatKernels<Lanes, ops::Vectorised>; });
+}
+
+Operation operationFor(const Instruction& instruction, auto pick) {
+  return {*forLanes(instruction.type(), instruction.has("ftz"), pick),
+          {.rounding = ops::roundingOf(instruction).value_or(Rounding::Nearest)}};
+}
+
+Operation division(const Instruction& instruction) {
+  return operationFor(instruction, []<class Lanes>() { return &vectorised<Lanes::divide>; });
+}
+
+float extreme(const ops::Extreme& mode, float a, float b) { return mode(a, b); }
+
+template <class T> T copySign(T sign, T size) {
+  return fromBits<T>(signOf(sign) | magnitudeOf(size));
+}
+
+void decodeArithmetic(const Instruction& instruction, Emitter& emitter) {
+  ops::floatArithmetic(kernelsFor(instruction.type(), instruction.has("ftz")), instruction, emitter)
+      .into(instruction.operands[0]);
+}
+
+void decodeDivide(const Instruction& instruction, Emitter& emitter) {
+  ops::emit(emitter, instruction, division(instruction));
+}
+
+void decodeReciprocal(const Instruction& instruction, Emitter& emitter) {
+  const Value one = instruction.type() == Type::F64 ? emitter.constant(Width::Wide, kF64.one())
+                                                    : emitter.constant(Width::Narrow, kF32.one());
+  Pipeline(emitter, {one, emitter.value(instruction.operands[1])})
+      .then(division(instruction))
+      .into(instruction.operands[0]);
+}
+
+void decodeSquareRoot(const Instruction& instruction, Emitter& emitter) {
+  ops::emit(emitter, instruction, operationFor(instruction, []<class Lanes>() {
+              return &vectorised<Lanes::squareRoot>;
+            }));
+}
+
+void decodeExtreme(const Instruction& instruction, Emitter& emitter) {
+  if (instruction.which({"NaN", "xorsign"}))
+    return emitter.lanes(vectorised<extreme>, instruction, {.mode = ops::Extreme(instruction)});
+  ops::emit(emitter, instruction, operationFor(instruction, [&]<class Lanes>() {
+              return instruction.opcode() == "max" ? &vectorised<Lanes::maximum>
+                                                   : &vectorised<Lanes::minimum>;
+            }));
+}
+
+void decodeCopySign(const Instruction& instruction, Emitter& emitter) {
+  emitter.lanes(
+      ops::forFloat(instruction.type(), []<class T>() { return &vectorised<copySign<T>>; }),
+      instruction);
+}
+
+} // namespace
+
+const LaneKernel& multiplyF32(bool ftz) { return *kernelsFor(Type::F32, ftz).multiply; }
+const Contraction& contractionF32(bool ftz) { return kernelsFor(Type::F32, ftz).contraction; }
+
+Operation ops::saturate(Type type) {
+  if (isShortFloat(type))
+    return saturateF16();
+  return forFloat(type, []<class T>() { return &vectorised<fp::saturate<T>>; });
+}
+
+ops::Extreme::Extreme(const Instruction& instruction)
+    : greatest(instruction.opcode() == "max" ? UINT32_MAX : 0),
+      ftz(instruction.has("ftz") ? UINT32_MAX : 0),
+      keepsNan(instruction.has("NaN") ? UINT32_MAX : 0),
+      xorSign(instruction.has("xorsign") ? UINT32_MAX : 0) {}
+
+Pipeline ops::floatArithmetic(const FloatKernels& kernels, const Instruction& instruction,
+                              Emitter& emitter) {
+  const auto rounding = roundingOf(instruction);
+  // ptxas fuses only what names no rounding.
+  const auto fusing = [&](const LaneKernel* kernel, Algebra algebra) -> Operation {
+    if (rounding)
+      return {*kernel, {.rounding = *rounding}};
+    return {*kernel, {.algebra = algebra, .contraction = &kernels.contraction}};
+  };
+  const auto operation = [&]() -> Operation {
+    const std::string_view opcode = instruction.opcode();
+    if (opcode == "add")
+      return fusing(kernels.add, Algebra::FloatAdd);
+    if (opcode == "sub")
+      return fusing(kernels.subtract, Algebra::FloatSubtract);
+    if (opcode == "mul")
+      return fusing(kernels.multiply, Algebra::FloatMultiply);
+    // To ptxas, neg.bf16x2 is a multiply-add of its own.
+    if (opcode == "neg")
+      return instruction.type() == Type::BF16x2 ? *kernels.negate
+                                                : fusing(kernels.negate, Algebra::FloatNegate);
+    if (opcode == "abs")
+      return *kernels.absolute;
+    return {*kernels.contraction.multiplyAdd, {.rounding = rounding.value_or(Rounding::Nearest)}};
+  }();
+
+  Pipeline steps(emitter, instruction, operation.kernel->arity);
+  steps.then(operation);
+  if (instruction.has("sat"))
+    steps.then(saturate(instruction.type()));
+  return steps;
+}
+
+Family floatingPoint() {
+  const std::string rounding = ".{rn,rz,rm,rp}";
+  constexpr std::string_view eitherNan =
+      "Given two NaNs, the card keeps the payload of whichever ptxas put second.";
+  return {
+      "Floating point",
+      {
+          {"{add,sub,mul}" + rounding + "?.ftz?.sat?.f32", "=T, T, T", decodeArithmetic},
+          {"{add,sub,mul}" + rounding + "?.f64", "=T, T, T", decodeArithmetic, nullptr, eitherNan},
+          {"{fma,mad}" + rounding + ".ftz?.sat?.f32", "=T, T, T, T", decodeArithmetic},
+          {"{fma,mad}" + rounding + ".f64", "=T, T, T, T", decodeArithmetic, nullptr, eitherNan},
+          {"mad.ftz?.sat?.f32", "=T, T, T, T", decodeArithmetic},
+          {"div" + rounding + ".ftz?.f32", "=T, T, T", decodeDivide},
+          {"div" + rounding + ".f64", "=T, T, T", decodeDivide},
+          {"rcp" + rounding + ".ftz?.{f32,f64}", "=T, T", decodeReciprocal},
+          {"sqrt" + rounding + ".ftz?.f32", "=T, T", decodeSquareRoot},
+          {"sqrt" + rounding + ".f64", "=T, T", decodeSquareRoot},
+          {"{abs,neg}.ftz?.f32", "=T, T", decodeArithmetic},
+          {"{abs,neg}.f64", "=T, T", decodeArithmetic},
+          {"{min,max}.ftz?.NaN?.f32", "=T, T, T", decodeExtreme},
+          {"{min,max}.ftz?.NaN?.xorsign.abs.f32", "=T, T, T", decodeExtreme},
+          {"{min,max}.f64", "=T, T, T", decodeExtreme, nullptr, eitherNan},
+          {"copysign.{f32,f64}", "=T, T, T", decodeCopySign},
+      }};
+}
+
+} // namespace vgpu::vm
