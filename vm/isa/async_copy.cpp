@@ -47,10 +47,9 @@ std::string checkCopy(const Instruction& instruction) {
     return "'cp.async.cg' copies 16 bytes";
   if (size != 4 && size != 8 && size != 16)
     return "'cp.async' copies 4, 8 or 16 bytes";
-  return firstProblem({copiesInto(instruction, Space::Shared),
-                       limitsSource(instruction)
-                           ? literalWithin(instruction.operands[3], "the source size", 0, size)
-                           : ""});
+  if (!limitsSource(instruction))
+    return {};
+  return literalWithin(instruction.operands[3], "the source size", 0, size);
 }
 
 template <auto QueueOf> void decodeCommit(const Instruction&, Emitter& emitter) {

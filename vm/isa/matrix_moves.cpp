@@ -1,6 +1,7 @@
 // `ldmatrix`, `stmatrix` and `movmatrix`, which move 8 by 8 tiles of 16-bit elements.
 #include "vm/async/mbarrier.h"
 #include "vm/isa/family.h"
+#include "vm/isa/warp_steps.h"
 #include "vm/matrix/syntax.h"
 
 namespace vgpu::vm {

@@ -1,6 +1,7 @@
 // `mma` and `mma.sp`: matrix products on fragments whose layout the manual gives.
 #include "vm/isa/family.h"
 #include "vm/isa/operand_rules.h"
+#include "vm/isa/warp_steps.h"
 #include "vm/matrix/syntax.h"
 #include "vm/numerics/arithmetic.h"
 
@@ -36,9 +37,7 @@ void decodeProduct(const Instruction& instruction, Emitter& emitter) {
 std::string checkSparse(const Instruction& instruction) {
   const unsigned bits = elementBits(instruction.type(1));
   const unsigned choices = (bits >= 16 ? 1024 : 512) / (shapeOf(instruction).k * bits);
-  return firstProblem(
-      {checkRowByColumn(instruction),
-       literalWithin(instruction.operands[kSelector], "the sparsity selector", 0, choices - 1)});
+  return literalWithin(instruction.operands[kSelector], "the sparsity selector", 0, choices - 1);
 }
 
 /// Volta's m8n8k4 of f16: four products a warp, each on a quad of the lower 16 lanes and the same
@@ -115,7 +114,7 @@ Definition define(const Kind& kind, Shape shape, bool sparse) {
           "=" + sums + ", " + registersFor(kind.factor, product.registersOfA()) + ", " +
               registersFor(kind.factor, product.registersOfB()) + ", " + sums +
               (sparse ? ", b32, #u32" : ""),
-          decodeProduct, sparse ? checkSparse : checkRowByColumn};
+          decodeProduct, sparse ? checkSparse : nullptr};
 }
 
 } // namespace

@@ -34,11 +34,4 @@ inline std::string listOfLength(const ptx::Operand& operand, const std::string& 
          std::to_string(operand.elements.size());
 }
 
-/// Modifiers may come in any order, but a copy names its destination's space before its source's.
-inline std::string copiesInto(const ptx::Instruction& instruction, ptx::Space destination) {
-  if (instruction.space() == destination)
-    return {};
-  return "the destination's state space must come before the source's";
-}
-
 } // namespace vgpu::vm

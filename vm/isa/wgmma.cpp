@@ -4,6 +4,7 @@
 // the fences, commits and waits nothing to do.
 #include "vm/isa/family.h"
 #include "vm/isa/operand_rules.h"
+#include "vm/isa/warp_steps.h"
 #include "vm/matrix/syntax.h"
 #include "vm/windows.h"
 
@@ -205,8 +206,6 @@ std::string checkProduct(const Instruction& instruction) {
                                            elementBits(product.a) >= 16 ? 1 : 0)
                            : ""});
 }
-
-void decodeNothing(const Instruction&, Emitter&) {}
 
 std::string checkWait(const Instruction& instruction) {
   return literalWithin(instruction.operands[0], "the number of groups", 0, INT32_MAX);

@@ -1,5 +1,6 @@
 // `wmma`. PTX leaves its fragments' layout open; an H100 uses the tiles of `mma`, and so do we.
 #include "vm/isa/family.h"
+#include "vm/isa/warp_steps.h"
 #include "vm/matrix/syntax.h"
 
 namespace vgpu::vm {
@@ -250,12 +251,13 @@ Definition defineProduct(Shape shape, Type d, Type factor, Type c) {
                         : factor == Type::F64 ? ".{rn,rz,rm,rp}?"
                         : d == Type::S32      ? ".satfinite?"
                                               : "";
-  return {"wmma.mma.sync.aligned.{row,col}.{row,col}." + nameOf(shape) + modifier(d) + factors +
-              modifier(c) + options,
+  const std::string layouts = elementBits(factor) < 8 ? "row.col." : "{row,col}.{row,col}.";
+  return {"wmma.mma.sync.aligned." + layouts + nameOf(shape) + modifier(d) + factors + modifier(c) +
+              options,
           "=" + registersOf(Matrix::Sums, shape, d) + ", " + registersOf(Matrix::A, shape, factor) +
               ", " + registersOf(Matrix::B, shape, factor) + ", " +
               registersOf(Matrix::Sums, shape, c),
-          decodeProduct, elementBits(factor) < 8 ? checkRowByColumn : nullptr};
+          decodeProduct};
 }
 
 void defineProducts(const Kind& kind, Shape shape, std::vector<Definition>& definitions) {

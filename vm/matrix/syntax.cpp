@@ -1,13 +1,13 @@
 #include "vm/matrix/syntax.h"
 
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 namespace vgpu::vm {
 
 using ptx::Type;
 
 Shape shapeOf(const ptx::Instruction& instruction) {
-  for (llvm::StringRef modifier : llvm::split(instruction.name, '.')) {
+  for (llvm::StringRef modifier : instruction.modifiers()) {
     Shape shape;
     const auto read = [&](llvm::StringRef letter, unsigned& size) {
       return modifier.consume_front(letter) && !modifier.consumeInteger(10, size);
@@ -24,16 +24,10 @@ std::string nameOf(Shape shape) {
 }
 
 bool isRowMajor(const ptx::Instruction& instruction, unsigned position) {
-  for (const llvm::StringRef modifier : llvm::split(instruction.name, '.'))
+  for (const llvm::StringRef modifier : instruction.modifiers())
     if ((modifier == "row" || modifier == "col") && position-- == 0)
       return modifier == "row";
   throw std::logic_error("a matrix form has no layout");
-}
-
-std::string checkRowByColumn(const ptx::Instruction& instruction) {
-  if (isRowMajor(instruction, 0) && !isRowMajor(instruction, 1))
-    return {};
-  return "this shape takes only the layouts '.row.col'";
 }
 
 Product productOf(const ptx::Instruction& instruction, Type d, Type a, Type b, Type c) {
@@ -55,14 +49,6 @@ std::string registerFor(Type element) {
 
 std::string registersFor(Type element, unsigned count) {
   return registerFor(element) + "*" + std::to_string(count);
-}
-
-WarpOptions wholeWarp(Emitter& emitter) {
-  return {.members = emitter.constant(Width::Narrow, kAllLanes)};
-}
-
-void append(Values& values, const Values& more) {
-  values.insert(values.end(), more.begin(), more.end());
 }
 
 WarpFunction registerProduct(const Product& product) {

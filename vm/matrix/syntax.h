@@ -13,7 +13,6 @@ std::string nameOf(Shape shape);
 
 /// Whether the first or the second layout modifier is `.row`.
 bool isRowMajor(const ptx::Instruction& instruction, unsigned position = 0);
-std::string checkRowByColumn(const ptx::Instruction& instruction);
 
 /// The product of these types, with the shape and the options that the modifiers give.
 Product productOf(const ptx::Instruction& instruction, ptx::Type d, ptx::Type a, ptx::Type b,
@@ -22,11 +21,6 @@ Product productOf(const ptx::Instruction& instruction, ptx::Type d, ptx::Type a,
 /// In a form's words, the type of the registers that hold such elements, and a list of them.
 std::string registerFor(ptx::Type element);
 std::string registersFor(ptx::Type element, unsigned count);
-
-/// The options of an `.aligned` step, which the whole warp runs together.
-WarpOptions wholeWarp(Emitter& emitter);
-
-void append(Values& values, const Values& more);
 
 /// Runs a product whose results are D, and whose sources are A, B, C and any metadata.
 WarpFunction registerProduct(const Product& product);

@@ -1,0 +1,95 @@
+#include "vm/async/reduction.h"
+
+#include "vm/lanes.h"
+#include "vm/numerics/arithmetic.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace vgpu::vm {
+namespace {
+
+using ptx::Type;
+
+template <Reducer Operation, class T> T combine(T old, T operand) {
+  if constexpr (!std::is_integral_v<T>)
+    return Operation == Reducer::Add   ? fp::add(old, operand)
+           : Operation == Reducer::Min ? fp::minimum(old, operand)
+                                       : fp::maximum(old, operand);
+  else
+    switch (Operation) {
+    case Reducer::Add:
+      return static_cast<BitsOf<T>>(old) + operand;
+    case Reducer::Min:
+      return std::min(old, operand);
+    case Reducer::Max:
+      return std::max(old, operand);
+    case Reducer::Inc:
+      return old >= operand ? 0 : old + 1;
+    case Reducer::Dec:
+      return old == 0 || old > operand ? operand : old - 1;
+    case Reducer::And:
+      return old & operand;
+    case Reducer::Or:
+      return old | operand;
+    default:
+      return old ^ operand;
+    }
+}
+
+template <Reducer Operation, class T>
+void reduce(std::byte* to, const std::byte* from, size_t bytes) {
+  for (size_t offset = 0; offset < bytes; offset += sizeof(T)) {
+    T operand{};
+    std::memcpy(&operand, from + offset, sizeof(T));
+    const std::atomic_ref cell(*reinterpret_cast<BitsOf<T>*>(to + offset));
+    BitsOf<T> old = cell.load();
+    while (!cell.compare_exchange_weak(
+        old, std::bit_cast<BitsOf<T>>(combine<Operation>(std::bit_cast<T>(old), operand)))) {
+    }
+  }
+}
+
+template <class T, Reducer... Operations> Reduction among(Reducer reducer) {
+  Reduction found = nullptr;
+  ((found = reducer == Operations ? reduce<Operations, T> : found), ...);
+  return found;
+}
+
+} // namespace
+
+void copyBytes(std::byte* to, const std::byte* from, size_t bytes) {
+  std::memmove(to, from, bytes);
+}
+
+Reducer reducerOf(const ptx::Instruction& instruction) {
+  return Reducer(*instruction.which({"add", "min", "max", "inc", "dec", "and", "or", "xor"}));
+}
+
+Reduction reductionFor(Reducer reducer, Type type) {
+  using enum Reducer;
+  switch (type) {
+  case Type::B32:
+  case Type::U32:
+    return among<uint32_t, Add, Min, Max, Inc, Dec, And, Or, Xor>(reducer);
+  case Type::S32:
+    return among<int32_t, Add, Min, Max, And, Or, Xor>(reducer);
+  case Type::B64:
+  case Type::U64:
+    return among<uint64_t, Add, Min, Max, And, Or, Xor>(reducer);
+  case Type::S64:
+    return among<int64_t, Add, Min, Max>(reducer);
+  case Type::F16:
+    return among<Half, Add, Min, Max>(reducer);
+  case Type::BF16:
+    return among<BFloat16, Add, Min, Max>(reducer);
+  case Type::F32:
+    return among<float, Add>(reducer);
+  case Type::F64:
+    return among<double, Add>(reducer);
+  default:
+    return nullptr;
+  }
+}
+
+} // namespace vgpu::vm
