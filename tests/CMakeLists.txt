@@ -14,3 +14,4 @@ endfunction()
 
 add_suite(frontend vgpu_frontend)
 add_suite(vm vgpu_vm LLVMSupport)
+add_suite(launch_file vgpu_launch_file)
