@@ -5,6 +5,8 @@
 #include "vm/matrix/syntax.h"
 #include "vm/numerics/arithmetic.h"
 
+#include <numeric>
+
 namespace vgpu::vm {
 namespace {
 
@@ -64,14 +66,16 @@ struct QuadPairProduct {
     const unsigned quad = lane / 4 % 4;
     const unsigned row = lane / 16 * 4 + (d == Type::F16 ? lane % 4 : (lane & 1) + (element & 2));
     const unsigned column = d == Type::F16 ? element : (element & 5) + (lane & 2);
-    float total = d == Type::F16 ? -0.0F : 0.0F;
-    // A product of two f16 is exact, so this is a chain of fused multiply-adds.
+    const float addend = c == Type::F32 ? warp.in<float>(kC + element)[lane]
+                                        : half(warp, kC, row / 4 * 16 + quad * 4 + row % 4, column);
+    // A product of two f16 is exact, so it makes no difference that the card fuses them.
+    std::array<float, kDepth> terms{};
     for (unsigned k = 0; k < kDepth; ++k)
-      total +=
+      terms[k] =
           factor(warp, kA, rowMajorA, quad, row, k) * factor(warp, kB, !rowMajorB, quad, column, k);
-    return fp::add(total, c == Type::F32
-                              ? warp.in<float>(kC + element)[lane]
-                              : half(warp, kC, row / 4 * 16 + quad * 4 + row % 4, column));
+    if (d == Type::F16)
+      return addend + (terms[0] + terms[1]) + (terms[2] + terms[3]);
+    return fp::add(std::accumulate(terms.begin(), terms.end(), 0.0F), addend);
   }
 
   void operator()(Warp& warp) const {

@@ -28,19 +28,42 @@ template <class Use> void forEachTile(const Product& product, Use use) {
       use(rows, columns, product.tileOfSums(rows, columns));
 }
 
-void multiplyBits(const Product& product, const ProductOperands& operands) {
+template <class T> void copyIn(const Tile* registers, unsigned tile, SumTile<T>& sums) {
+  for (unsigned half = 0; half < 2; ++half)
+    std::memcpy(sums[half].data(), registers[2 * tile + half], sizeof(sums[half]));
+}
+
+template <class T> void copyOut(const SumTile<T>& sums, uint32_t* const* registers, unsigned tile) {
+  for (unsigned half = 0; half < 2; ++half)
+    std::memcpy(registers[2 * tile + half], sums[half].data(), sizeof(sums[half]));
+}
+
+/// For the types that are not decoded: folds the words of a row and a column into each sum, in
+/// their order along K.
+template <class Word, class Fold>
+void foldWords(const Product& product, const ProductOperands& operands, Fold fold) {
+  const auto words = [](Tile tile) { return reinterpret_cast<const Word*>(tile); };
   forEachTile(product, [&](unsigned rows, unsigned columns, unsigned tile) {
-    forEachSum([&](unsigned half, unsigned lane, unsigned row, unsigned column) {
-      uint32_t sum = operands.c[2 * tile + half][lane];
-      for (unsigned step = 0; step < product.depth(); ++step) {
-        const Tile a = operands.a[product.tileOfA(rows, step)] + row * kTileRowWords;
-        const Tile b = operands.b[product.tileOfB(columns, step)] + column * kTileRowWords;
+    SumTile<Word> sums;
+    copyIn(operands.c, tile, sums);
+    for (unsigned step = 0; step < product.depth(); ++step) {
+      const Word* a = words(operands.a[product.tileOfA(rows, step)]);
+      const Word* b = words(operands.b[product.tileOfB(columns, step)]);
+      forEachSum([&](unsigned half, unsigned lane, unsigned row, unsigned column) {
         for (unsigned word = 0; word < kTileRowWords; ++word)
-          sum += std::popcount(product.exclusive ? a[word] ^ b[word] : a[word] & b[word]);
-      }
-      operands.d[2 * tile + half][lane] = sum;
-    });
+          sums[half][lane] = fold(a[row * kTileRowWords + word], b[column * kTileRowWords + word],
+                                  sums[half][lane]);
+      });
+    }
+    copyOut(sums, operands.d, tile);
   });
+}
+
+void multiplyBits(const Product& product, const ProductOperands& operands) {
+  foldWords<uint32_t>(product, operands,
+                      [exclusive = product.exclusive](uint32_t a, uint32_t b, uint32_t sum) {
+                        return sum + std::popcount(exclusive ? a ^ b : a & b);
+                      });
 }
 
 double fusedStep(double a, double b, double sum) {
@@ -55,19 +78,8 @@ double fusedStep(double a, double b, double sum) {
 
 /// A chain of fused multiply-adds along K, in the host's rounding mode.
 void multiplyDoubles(const Product& product, const ProductOperands& operands) {
-  const auto doubles = [](Tile tile) { return reinterpret_cast<const double*>(tile); };
-  forEachTile(product, [&](unsigned rows, unsigned columns, unsigned tile) {
-    forEachSum([&](unsigned half, unsigned lane, unsigned row, unsigned column) {
-      double sum = doubles(operands.c[2 * tile + half])[lane];
-      for (unsigned step = 0; step < product.depth(); ++step) {
-        const double* a = doubles(operands.a[product.tileOfA(rows, step)]);
-        const double* b = doubles(operands.b[product.tileOfB(columns, step)]);
-        for (unsigned word = 0; word < kTileRowWords; ++word)
-          sum = fusedStep(a[row * kTileRowWords + word], b[column * kTileRowWords + word], sum);
-      }
-      reinterpret_cast<double*>(operands.d[2 * tile + half])[lane] = sum;
-    });
-  });
+  foldWords<double>(product, operands,
+                    [](double a, double b, double sum) { return fusedStep(a, b, sum); });
 }
 
 int leastExponent(const Product& product, Type type) {
@@ -76,50 +88,46 @@ int leastExponent(const Product& product, Type type) {
   return 1 - (type == Type::E4M3 && !product.throughHalves ? kE4M3 : kF16).bias();
 }
 
-/// The nibble that places a group of a row of sparse A. A thread's metadata has 8 of them.
-unsigned placesOf(const Product& product, Tile metadata, unsigned row, unsigned group) {
-  const unsigned upper = row / kTileRows, threads = product.depthOfA();
-  const Tile quad = metadata + row % kTileRows * kTileRowWords;
-  if (elementBits(product.a) >= 16)
-    return quad[*product.sparsity * threads + group / 4] >> (16 * upper + group % 4 * 4) & 15;
-  return quad[*product.sparsity * threads * 2 + group / 8 * 2 + upper] >> group % 8 * 4 & 15;
-}
-
 /// Moves the elements of sparse A to their places along K. The other places are absent, so that
 /// they do not even meet an infinity. With several blocks, so are those of the other blocks.
-void spread(const Product& product, Tile metadata, unsigned rows, unsigned block,
-            const Panel& packed, Panel& dense) {
-  const unsigned bits = elementBits(product.a), perWord = 32 / bits;
-  for (unsigned plane = 0; plane < product.depth() * perWord; ++plane) {
+template <unsigned Bits>
+[[gnu::noinline]] void spread(const Product& product, Tile metadata, unsigned rows, unsigned block,
+                              const Panel& packed, Panel& dense) {
+  // A group has four units and keeps two. A tf32 is two units, and a unit holds two 4-bit values.
+  constexpr unsigned kPerWord = 32 / Bits, kUnitBits = std::clamp(Bits, 8U, 16U);
+  const unsigned depth = product.depthOfA(), selector = *product.sparsity;
+  for (unsigned plane = 0; plane < 2 * depth * kPerWord; ++plane) {
     dense.planes[plane].values.fill(0);
     dense.planes[plane].exponents.fill(Panel::kAbsent);
   }
-  const auto locate = [perWord](unsigned row, unsigned k, unsigned depth) {
-    const unsigned word = k / perWord;
-    return std::pair(k % perWord * depth + word / kTileRowWords,
-                     Panel::slot(Side::Left, row, word % kTileRowWords));
-  };
-  // A group has four units and keeps two. A tf32 is two units, and a unit holds two 4-bit values.
-  const unsigned unitBits = std::clamp(bits, 8U, 16U);
-  for (unsigned row = 0; row < kTileRows; ++row)
-    for (unsigned index = 0; index < product.shape.k / 2; ++index) {
-      const unsigned unit = index * bits / unitBits, group = unit / 2;
-      if (group % product.blocks != block)
-        continue;
-      const unsigned places = placesOf(product, metadata, rows * kTileRows + row, group);
-      const unsigned place = group * 4 + (places >> unit % 2 * 2 & 3);
-      const unsigned k = (place * unitBits + index * bits % unitBits) / bits;
-      const auto [fromPlane, from] = locate(row, index, product.depthOfA());
-      const auto [toPlane, to] = locate(row, k, product.depth());
+  for (unsigned index = 0; index < product.shape.k / 2; ++index) {
+    const unsigned unit = index * Bits / kUnitBits, group = unit / 2;
+    if (product.blocks > 1 && group % kMaxBlocks != block)
+      continue;
+    // One thread of a row's quad holds the group's nibble.
+    const unsigned thread =
+        Bits >= 16 ? selector * depth + group / 4 : (selector * depth + group / 8) * 2 + rows;
+    const unsigned nibble = Bits >= 16 ? rows * 4 + group % 4 : group % 8;
+    const auto locate = [](unsigned row, unsigned k, unsigned tiles) {
+      const unsigned word = k / kPerWord;
+      return std::pair(k % kPerWord * tiles + word / kTileRowWords,
+                       Panel::slot(Side::Left, row, word % kTileRowWords));
+    };
+    for (unsigned row = 0; row < kTileRows; ++row) {
+      const unsigned place =
+          metadata[row * kTileRowWords + thread] >> (nibble * 4 + unit % 2 * 2) & 3;
+      const unsigned k = ((group * 4 + place) * kUnitBits + index * Bits % kUnitBits) / Bits;
+      const auto [fromPlane, from] = locate(row, index, depth);
+      const auto [toPlane, to] = locate(row, k, 2 * depth);
       dense.planes[toPlane].values[to] = packed.planes[fromPlane].values[from];
       dense.planes[toPlane].exponents[to] = packed.planes[fromPlane].exponents[from];
     }
+  }
 }
 
 void loadSums(Type type, const Tile* registers, unsigned tile, SumTile<float>& sums) {
   if (type == Type::F32) {
-    for (unsigned half = 0; half < 2; ++half)
-      std::memcpy(sums[half].data(), registers[2 * tile + half], sizeof(sums[half]));
+    copyIn(registers, tile, sums);
     return;
   }
   const Tile __restrict pairs = registers[tile];
@@ -131,8 +139,7 @@ void loadSums(Type type, const Tile* registers, unsigned tile, SumTile<float>& s
 
 void storeSums(Type type, uint32_t* const* registers, unsigned tile, const SumTile<float>& sums) {
   if (type == Type::F32) {
-    for (unsigned half = 0; half < 2; ++half)
-      std::memcpy(registers[2 * tile + half], sums[half].data(), sizeof(sums[half]));
+    copyOut(sums, registers, tile);
     return;
   }
   uint32_t* __restrict pairs = registers[tile];
@@ -171,9 +178,12 @@ private:
     Panel& decoded = product_.sparsity ? b_ : a_[rows];
     core_.unpack(product_.a, leastExponent(product_, product_.a), Side::Left,
                  {tiles.data(), product_.depthOfA()}, decoded);
-    if (product_.sparsity)
-      for (unsigned block = 0; block < product_.blocks; ++block)
-        spread(product_, operands_.metadata, rows, block, decoded, sparsePanel(rows, block));
+    if (!product_.sparsity)
+      return;
+    constexpr std::array spreads{spread<4>, spread<8>, spread<16>, spread<32>};
+    for (unsigned block = 0; block < product_.blocks; ++block)
+      spreads.at(std::countr_zero(elementBits(product_.a) / 4))(
+          product_, operands_.metadata, rows, block, decoded, sparsePanel(rows, block));
   }
 
   /// A sparse product has only two groups of rows, which leaves room for a panel a block.
@@ -214,8 +224,8 @@ private:
         const bool clamps = ((sum ^ addend) & (sum ^ products) & saturates) < 0;
         sums[half][lane] = clamps ? (addend >> 31) ^ INT32_MAX : sum;
       }
-      std::memcpy(operands_.d[2 * tile + half], sums[half].data(), sizeof(sums[half]));
     }
+    copyOut(sums, operands_.d, tile);
   }
 
   const Product& product_;

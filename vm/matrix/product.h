@@ -8,11 +8,6 @@
 
 namespace vgpu::vm {
 
-/// The bits that an element takes in a register.
-inline unsigned elementBits(ptx::Type type) {
-  return type == ptx::Type::TF32 ? 32 : ptx::bitsOf(type);
-}
-
 /// A is m by k, and B is k by n.
 struct Shape {
   unsigned m = 0, n = 0, k = 0;

@@ -37,11 +37,12 @@ float accumulateOne(Planes a, Planes b, unsigned row, unsigned column, Accumulat
   int64_t units = 0;
   forEachTerm([&](double term, int) { units += static_cast<int64_t>(term * scale); });
   const double sum = static_cast<double>(units) / scale;
-  if (how.half)
-    return toFloat(fromBits<Half>(encodeFloat(kF16, sum, Rounding::Nearest)));
-  // It rounds toward zero, and yet overflows to an infinity.
+  // An f32 is rounded toward zero, and yet overflows to an infinity.
   const Rounding rounding = std::abs(sum) >= 0x1p128 ? Rounding::Nearest : Rounding::Zero;
-  return fromBits<float>(encodeFloat(kF32, sum, rounding) & keptBits(how));
+  const float rounded = how.half
+                            ? toFloat(fromBits<Half>(encodeFloat(kF16, sum, Rounding::Nearest)))
+                            : fromBits<float>(encodeFloat(kF32, sum, rounding) & keptBits(how));
+  return rounded == 0 ? 0 : rounded; // never -0
 }
 
 } // namespace vgpu::vm

@@ -16,6 +16,11 @@ namespace vgpu::vm {
 constexpr unsigned kTileRows = 8, kTileRowWords = 4, kTileWords = kTileRows * kTileRowWords;
 constexpr unsigned kTileRowBytes = 16;
 
+/// The bits that an element takes in a register.
+inline unsigned elementBits(ptx::Type type) {
+  return type == ptx::Type::TF32 ? 32 : ptx::bitsOf(type);
+}
+
 using Tile = const uint32_t*;
 template <class T> using SumTile = std::array<std::array<T, kTileWords>, 2>;
 

@@ -89,8 +89,8 @@ HWY_INLINE Floats decode(Type type, int width, Ints top) {
   }
 }
 
-HWY_INLINE void unpackTile(Type type, int least, Tile tile, Panel::Plane* plane, size_t step) {
-  const int width = type == Type::TF32 ? 32 : static_cast<int>(ptx::bitsOf(type));
+HWY_INLINE void unpackTile(Type type, int width, int least, Tile tile, Panel::Plane* plane,
+                           size_t step) {
   const Ints topMask = all(static_cast<int32_t>(~0U << (32 - width)));
   for (int below = 32 - width; below >= 0; below -= width, plane += step)
     for (size_t lane = 0; lane < kTileWords; lane += hn::Lanes(kInts)) {
@@ -102,17 +102,25 @@ HWY_INLINE void unpackTile(Type type, int least, Tile tile, Panel::Plane* plane,
 }
 
 void unpack(Type type, int least, Panel::Side side, std::span<const Tile> tiles, Panel& panel) {
+  const int width = static_cast<int>(elementBits(type));
   for (size_t index = 0; index < tiles.size(); ++index) {
     Tile tile = tiles[index];
     alignas(64) std::array<uint32_t, kTileWords> arranged;
     if (side == Panel::Side::Right) {
-      HWY_UNROLL(32)
+#pragma GCC unroll 32
       for (unsigned word = 0; word < kTileWords; ++word)
         arranged[Panel::slot(Panel::Side::Right, word / kTileRowWords, word % kTileRowWords)] =
             tile[word];
       tile = arranged.data();
     }
-    unpackTile(type, least, tile, &panel.planes[index], tiles.size());
+    // The commonest types get loops of their own.
+    Panel::Plane* first = &panel.planes[index];
+    if (type == Type::F16)
+      unpackTile(Type::F16, 16, least, tile, first, tiles.size());
+    else if (type == Type::BF16)
+      unpackTile(Type::BF16, 16, least, tile, first, tiles.size());
+    else
+      unpackTile(type, width, least, tile, first, tiles.size());
   }
 }
 
@@ -138,7 +146,8 @@ HWY_INLINE Floats roundToHalf(Floats values) {
       hn::Mul(hn::Max(binade, hn::Set(kFloats, 0x1p-14F)), hn::Set(kFloats, 0x1p13F));
   const Floats rounded = hn::Sub(hn::Add(size, pusher), pusher);
   const auto overflows = hn::Ge(rounded, hn::Set(kFloats, 0x1p16F));
-  return hn::CopySignToAbs(hn::IfThenElse(overflows, hn::Inf(kFloats), rounded), values);
+  const Floats result = hn::IfThenElse(overflows, hn::Inf(kFloats), rounded);
+  return hn::Add(hn::CopySignToAbs(result, values), hn::Zero(kFloats)); // never -0
 }
 
 /// A vector of sums on their way. Lanes whose terms an f32 or an int32_t cannot hold are left to
@@ -187,7 +196,7 @@ struct Sums {
   }
 };
 
-void accumulate(Planes a, Planes b, Accumulation how, SumTile<float>& sums) {
+HWY_FLATTEN void accumulate(Planes a, Planes b, Accumulation how, SumTile<float>& sums) {
   uint64_t hard = 0;
   for (size_t lane = 0; lane < kTileWords; lane += hn::Lanes(kFloats)) {
     Sums even(&sums[0][lane], how), odd(&sums[1][lane], how);
@@ -215,7 +224,7 @@ void accumulate(Planes a, Planes b, Accumulation how, SumTile<float>& sums) {
 }
 
 /// No sum reaches 2^24, so floats are exact.
-void sumIntegers(Planes a, Planes b, SumTile<int32_t>& sums) {
+HWY_FLATTEN void sumIntegers(Planes a, Planes b, SumTile<int32_t>& sums) {
   for (size_t lane = 0; lane < kTileWords; lane += hn::Lanes(kFloats)) {
     Floats even = hn::Zero(kFloats), odd = even;
     forEachFactor(kFloats, a, b, &Panel::Plane::values, lane,
