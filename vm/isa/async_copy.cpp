@@ -49,7 +49,10 @@ std::string checkCopy(const Instruction& instruction) {
     return "'cp.async' copies 4, 8 or 16 bytes";
   if (!limitsSource(instruction))
     return {};
-  return literalWithin(instruction.operands[3], "the source size", 0, size);
+  const ptx::Operand& limit = instruction.operands[3];
+  if (limit.type == ptx::Type::Pred && limit.kind == ptx::Operand::Kind::Immediate)
+    return "a literal here is the source size";
+  return literalWithin(limit, "the source size", 0, size);
 }
 
 template <auto QueueOf> void decodeCommit(const Instruction&, Emitter& emitter) {

@@ -161,21 +161,21 @@ void decodeWarpBarrier(const Instruction& instruction, Emitter& emitter) {
 Family collectives() {
   constexpr std::string_view kAbsentLane = "A lane outside the mask supplies any value.";
   return {"Warp collectives",
-          {{"shfl.sync.{up,down,bfly,idx}.b32", "=b32|pred, b32, b32, b32, b32", decodeShuffle,
+          {{"shfl.sync.{up,down,bfly,idx}.b32", "=b32|pred, b32, b32, b32, u32", decodeShuffle,
             nullptr, kAbsentLane},
            {"shfl.{up,down,bfly,idx}.b32", "=b32|pred, b32, b32, b32", decodeShuffle, nullptr,
             kAbsentLane},
-           {"vote.sync.{all,any,uni}.pred", "=pred, !pred, b32", decodeVote},
-           {"vote.sync.ballot.b32", "=b32, !pred, b32", decodeVote},
+           {"vote.sync.{all,any,uni}.pred", "=pred, !pred, u32", decodeVote},
+           {"vote.sync.ballot.b32", "=b32, !pred, u32", decodeVote},
            {"vote.{all,any,uni}.pred", "=pred, !pred", decodeVote},
            {"vote.ballot.b32", "=b32, !pred", decodeVote},
-           {"match.any.sync.{b32,b64}", "=b32, T, b32", decodeMatch},
-           {"match.all.sync.{b32,b64}", "=b32_|pred, T, b32", decodeMatch},
-           {"redux.sync.{add,min,max}.{u32,s32}", "=T, T, b32", decodeReduction},
-           {"redux.sync.{and,or,xor}.b32", "=T, T, b32", decodeReduction},
-           {"elect.sync", "=b32_|pred, b32", decodeElect, checkElect},
+           {"match.any.sync.{b32,b64}", "=b32, T, u32", decodeMatch},
+           {"match.all.sync.{b32,b64}", "=b32_|pred, T, u32", decodeMatch},
+           {"redux.sync.{add,min,max}.{u32,s32}", "=T, T, u32", decodeReduction},
+           {"redux.sync.{and,or,xor}.b32", "=T, T, u32", decodeReduction},
+           {"elect.sync", "=b32_|pred, u32", decodeElect, checkElect},
            {"activemask.b32", "=b32", decodeActiveMask},
-           {"bar.warp.sync", "b32", decodeWarpBarrier}}};
+           {"bar.warp.sync", "u32", decodeWarpBarrier}}};
 }
 
 } // namespace vgpu::vm

@@ -83,7 +83,7 @@ Family matrixMoves() {
   for (const std::string count : {"1", "2", "4"}) {
     const std::string tail =
         "matrix.sync.aligned.m8n8.x" + count + ".trans?.{shared,shared::cta}?.b16";
-    family.definitions.push_back({"ld" + tail, "=b32*" + count + ", [a]", decodeLoad});
+    family.definitions.push_back({"ld" + tail, "=b32_*" + count + ", [a]", decodeLoad});
     family.definitions.push_back({"st" + tail, "[a], b32*" + count, decodeStore});
   }
   return family;

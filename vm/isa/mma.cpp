@@ -115,7 +115,7 @@ Definition define(const Kind& kind, Shape shape, bool sparse) {
   const std::string sums = registersFor(kind.sum, product.registersOfSums(kind.sum));
   return {std::string(sparse ? "mma.{sp,sp::ordered_metadata}" : "mma") + ".sync.aligned." +
               nameOf(shape) + ".row.col" + sum + kind.factors + kind.factors + sum + kind.options,
-          "=" + sums + ", " + registersFor(kind.factor, product.registersOfA()) + ", " +
+          "=_" + sums + ", " + registersFor(kind.factor, product.registersOfA()) + ", " +
               registersFor(kind.factor, product.registersOfB()) + ", " + sums +
               (sparse ? ", b32, #u32" : ""),
           decodeProduct, sparse ? checkSparse : nullptr};
