@@ -138,6 +138,7 @@ Family floatingPoint() {
           {"{add,sub,mul}" + rounding + "?.f64", "=T, T, T", decodeArithmetic, nullptr, eitherNan},
           {"{fma,mad}" + rounding + ".ftz?.sat?.f32", "=T, T, T, T", decodeArithmetic},
           {"{fma,mad}" + rounding + ".f64", "=T, T, T, T", decodeArithmetic, nullptr, eitherNan},
+          // Before PTX 3.2, which the frontend checks.
           {"mad.ftz?.sat?.f32", "=T, T, T, T", decodeArithmetic},
           {"div" + rounding + ".ftz?.f32", "=T, T, T", decodeDivide},
           {"div" + rounding + ".f64", "=T, T, T", decodeDivide},

@@ -95,7 +95,7 @@ struct Extreme {
       return fromBits<T>((bits & ~sign) ^ flip);
     };
     const T least = fp::minimum(prepare(a), prepare(b));
-    const uint32_t lost = isNan(a) | isNan(b) ? keepsNan : 0;
+    const uint32_t lost = keepsNan & -static_cast<uint32_t>(isNan(a) | isNan(b));
     const uint32_t bits = (toBits(least) ^ flip) | ((toBits(a) ^ toBits(b)) & sign);
     return canonical(fromBits<T>(bits | lost));
   }

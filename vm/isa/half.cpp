@@ -57,10 +57,17 @@ void decodeArithmetic(const Instruction& instruction, Emitter& emitter) {
   steps.into(operands[0]);
 }
 
+template <class T> ops::Operation extreme(const Instruction& instruction) {
+  if (instruction.which({"ftz", "NaN", "xorsign"}))
+    return {scalar<extremes<T>>, {.mode = ops::Extreme(instruction)}};
+  return *(instruction.opcode() == "max" ? VectorisedPairs<fp::maximum<T>>::kernel
+                                         : VectorisedPairs<fp::minimum<T>>::kernel);
+}
+
 void decodeExtreme(const Instruction& instruction, Emitter& emitter) {
-  emitter.lanes(ops::isBFloat(instruction.type()) ? vectorised<extremes<BFloat16>>
-                                                  : vectorised<extremes<Half>>,
-                instruction, {.mode = ops::Extreme(instruction)});
+  ops::emit(emitter, instruction,
+            ops::isBFloat(instruction.type()) ? extreme<BFloat16>(instruction)
+                                              : extreme<Half>(instruction));
 }
 
 } // namespace

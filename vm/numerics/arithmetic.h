@@ -8,12 +8,12 @@
 
 namespace vgpu::vm::fp {
 
-/// Holds every value of T, and the host has arithmetic for it.
-template <class T> constexpr auto widen(T value) {
+/// GCC vectorises a choice between words, but not between structs.
+template <class T> constexpr T choose(bool first, T a, T b) {
   if constexpr (ShortFloat<T>)
-    return toFloat(value);
+    return fromBits<T>(first ? toBits(a) : toBits(b));
   else
-    return value;
+    return first ? a : b;
 }
 
 /// `preferred` if it is a NaN. Given in place of the other operand, it leaves the host no choice.
@@ -128,12 +128,24 @@ template <class T> constexpr T flushRounded(T result, T doubled) {
                                                                        : toBits(result));
 }
 
+/// Something that compares as the number does, and that the host can compare.
+template <class T> constexpr auto rankOf(T value) {
+  if constexpr (ShortFloat<T>)
+    return static_cast<int32_t>(signOf(value) != 0 ? -magnitudeOf(value) : magnitudeOf(value));
+  else
+    return value;
+}
+
 /// -0 is less than +0, and a NaN loses to a number.
 template <bool Greatest, class T> constexpr T extreme(T a, T b) {
-  const auto x = widen(a), y = widen(b);
-  const WordOf<T> tie = Greatest ? toBits(a) & toBits(b) : toBits(a) | toBits(b);
-  const bool first = (Greatest ? x > y : x < y) | (isNan(y) & !isNan(x));
-  return canonical(fromBits<T>(x == y ? tie : first ? toBits(a) : toBits(b)));
+  const auto winner = [](T x, T y) {
+    return toBits(choose(Greatest ? rankOf(x) > rankOf(y) : rankOf(x) < rankOf(y), x, y));
+  };
+  a = choose(isNan(a), b, a);
+  b = choose(isNan(b), a, b);
+  // The two orders disagree only on zeros, and only in the sign.
+  const WordOf<T> one = winner(a, b), other = winner(b, a);
+  return canonical(fromBits<T>(Greatest ? one & other : one | other));
 }
 
 template <class T> constexpr T minimum(T a, T b) { return extreme<false>(a, b); }

@@ -13,14 +13,15 @@ template <class T> using Unsigned = std::make_unsigned_t<T>;
 
 /// A count past the width shifts everything out.
 template <std::unsigned_integral T> constexpr T shiftLeft(T value, uint32_t count) {
-  const T wide = count;
-  return wide < kBits<T> ? value << (wide % kBits<T>) : 0;
+  return T{count} < kBits<T> ? value << T{count} : 0;
 }
 
 template <std::integral T> constexpr T shiftRight(T value, uint32_t count) {
-  constexpr uint32_t last = kBits<T> - 1;
-  const auto shifted = static_cast<T>(value >> static_cast<T>(count < last ? count : last));
-  return std::is_signed_v<T> || count <= last ? shifted : 0;
+  const Unsigned<T> wide = count;
+  if constexpr (std::is_signed_v<T>)
+    return value >> (wide < kBits<T> ? wide : kBits<T> - 1);
+  else
+    return wide < kBits<T> ? value >> wide : 0;
 }
 
 /// The low `length` bits, extended as T's sign asks.
