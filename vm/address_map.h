@@ -18,11 +18,7 @@ struct Region {
   /// and `host` and `address` must be equal modulo 16.
   std::byte* host = nullptr;
   bool writable = true;
-  /// The host can read kPadding bytes on either side, which lets loads use whole vectors.
-  bool padded = false;
   std::string name; ///< For messages, such as "buffer 'x'". May be empty.
-
-  static constexpr size_t kPadding = 512;
 };
 
 /// Regions may come and go while kernels run.

@@ -6,6 +6,7 @@
 #include "vm/warp.h"
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace vgpu::vm {
@@ -78,11 +79,11 @@ enum class Strength : uint8_t {
   Strong,   ///< Volatile, relaxed, acquire or release: another thread may be meant to see it.
 };
 
-/// What each thread moves: `count` elements, aligned to their total size.
+/// What each thread moves: `count` elements, aligned to their total size of at most 16 bytes.
+/// Elements under 4 bytes come singly, and are extended with zeros.
 struct Transfer {
   uint8_t bytes = 4; ///< Of an element: 1, 2, 4 or 8.
   uint8_t count = 1;
-  bool signExtend = false;
   Strength strength = Strength::Weak;
 };
 
@@ -113,6 +114,8 @@ public:
   virtual Value value(const ptx::Operand& operand) = 0;
   /// Each element of a list, or the one scalar. A 128-bit register is two values, low first.
   virtual Values values(const ptx::Operand& operand) = 0;
+  /// The bits of a literal, or of a register whose only write is a `mov` of one.
+  virtual std::optional<uint64_t> literal(const ptx::Operand& operand) = 0;
   virtual Value constant(Width width, uint64_t bits) = 0;
   virtual Value temporary(Width width) = 0;
   /// The predicate that `add.cc` writes and `addc` reads.
@@ -122,6 +125,8 @@ public:
   /// result = kernel(sources). A register of another width than the kernel's is cut or extended.
   virtual void lanes(const LaneKernel& kernel, Value result, const Values& sources,
                      const LaneOptions& options = {}) = 0;
+  /// Copies, cutting or zero-extending.
+  virtual void move(Value result, Value source) = 0;
   /// A step that is called for each warp. It may keep no state of its own: workers share it.
   virtual void warps(WarpFunction function, const Values& results, const Values& sources,
                      const WarpOptions& options = {}) = 0;
@@ -157,8 +162,6 @@ public:
              const LaneOptions& options = {});
   /// The same into a new temporary, which it returns.
   Value compute(const LaneKernel& kernel, const Values& sources, const LaneOptions& options = {});
-  /// Copies, cutting or zero-extending.
-  void move(Value result, Value source);
 };
 
 } // namespace vgpu::vm

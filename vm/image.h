@@ -67,6 +67,7 @@ public:
   uint64_t addressOf(uint32_t variable) const { return addresses_.at(variable); }
   /// By the index of its function. Throws ptx::Error. Safe to call from any thread.
   const Kernel& kernel(uint32_t function) const;
+  static uint64_t addressOfFunction(uint32_t function);
   /// The index of the function that a pointer leads to.
   std::optional<uint32_t> functionAt(uint64_t address) const;
 

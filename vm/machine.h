@@ -13,6 +13,7 @@
 namespace vgpu::vm {
 
 class TextureTable;
+class TeamCache;
 class WorkerPool;
 
 /// Lets another thread watch a launch and stop it.
@@ -40,7 +41,7 @@ struct Launch {
 struct MachineOptions {
   unsigned threads = 1;
   Target target = supportedTargets().back();
-  /// How many warps issue together, from 1 to 32. With 0 the machine chooses for each kernel.
+  /// How many warps issue together, from 1 to 64. With 0 the machine chooses for each kernel.
   unsigned dispatchWarps = 0;
   unsigned multiprocessors = 132;
 };
@@ -63,6 +64,7 @@ private:
   AddressMap& memory_;
   MachineOptions options_;
   std::unique_ptr<WorkerPool> pool_;
+  std::unique_ptr<TeamCache> teams_;
 };
 
 } // namespace vgpu::vm

@@ -10,6 +10,7 @@
 
 namespace vgpu::vm {
 
+struct Block;
 class Image;
 struct Launch;
 class Executor;
@@ -94,6 +95,7 @@ public:
 
 private:
   friend class WarpRunner;
+  Block& block() const;
   BlockExtension& extension(const void* key, BlockExtension* (*make)());
 
   Executor* executor_ = nullptr;

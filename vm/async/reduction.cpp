@@ -1,41 +1,11 @@
 #include "vm/async/reduction.h"
 
-#include "vm/lanes.h"
-#include "vm/numerics/arithmetic.h"
-
-#include <algorithm>
 #include <atomic>
 
 namespace vgpu::vm {
 namespace {
 
 using ptx::Type;
-
-template <Reducer Operation, class T> T combine(T old, T operand) {
-  if constexpr (!std::is_integral_v<T>)
-    return Operation == Reducer::Add   ? fp::add(old, operand)
-           : Operation == Reducer::Min ? fp::minimum(old, operand)
-                                       : fp::maximum(old, operand);
-  else
-    switch (Operation) {
-    case Reducer::Add:
-      return static_cast<BitsOf<T>>(old) + operand;
-    case Reducer::Min:
-      return std::min(old, operand);
-    case Reducer::Max:
-      return std::max(old, operand);
-    case Reducer::Inc:
-      return old >= operand ? 0 : old + 1;
-    case Reducer::Dec:
-      return old == 0 || old > operand ? operand : old - 1;
-    case Reducer::And:
-      return old & operand;
-    case Reducer::Or:
-      return old | operand;
-    default:
-      return old ^ operand;
-    }
-}
 
 template <Reducer Operation, class T>
 void reduce(std::byte* to, const std::byte* from, size_t bytes) {
@@ -60,10 +30,6 @@ template <class T, Reducer... Operations> Reduction among(Reducer reducer) {
 
 void copyBytes(std::byte* to, const std::byte* from, size_t bytes) {
   std::memmove(to, from, bytes);
-}
-
-Reducer reducerOf(const ptx::Instruction& instruction) {
-  return Reducer(*instruction.which({"add", "min", "max", "inc", "dec", "and", "or", "xor"}));
 }
 
 Reduction reductionFor(Reducer reducer, Type type) {

@@ -1,7 +1,7 @@
 // The operations of asynchronous reductions, on runs of elements.
 #pragma once
 
-#include "frontend/ir.h"
+#include "vm/numerics/reducers.h"
 
 #include <cstddef>
 
@@ -13,9 +13,6 @@ using Reduction = void (*)(std::byte* to, const std::byte* from, size_t bytes);
 /// The plain copy, in the same shape.
 void copyBytes(std::byte* to, const std::byte* from, size_t bytes);
 
-enum class Reducer : uint8_t { Add, Min, Max, Inc, Dec, And, Or, Xor };
-
-Reducer reducerOf(const ptx::Instruction& instruction);
 /// Null where the card has no such operation on the type.
 Reduction reductionFor(Reducer reducer, ptx::Type type);
 

@@ -1,0 +1,70 @@
+// A guess at how values will be held. Only the choice of dispatch width rests on it, never a
+// result.
+#include "vm/compile/passes.h"
+
+namespace vgpu::vm {
+namespace {
+
+enum Trait : uint8_t {
+  ByThread = 1,
+  ByBlock = 2,
+  Irregular = 4, ///< Not a uniform value plus a pattern.
+  /// Comes from a value that is uniform in a block, but irregular among neighbouring blocks.
+  NeedsOneBlock = 8,
+};
+
+bool keepsPatterns(const Step& step) {
+  const Algebra algebra = step.options.algebra;
+  return step.kind == StepKind::Lanes && algebra != Algebra::None &&
+         algebra < Algebra::FloatMultiply;
+}
+
+uint8_t traitsOf(const Step& step, uint8_t sources) {
+  using enum ptx::Special;
+  if (step.kind == StepKind::Special) {
+    const ptx::Special special = step.special;
+    if (special == Tid || special == Laneid || special == Warpid ||
+        (special >= LanemaskEq && special <= LanemaskGt))
+      return ByThread;
+    return (special == Ctaid || special == Clusterid) && step.offset == 0 ? ByBlock : 0;
+  }
+  if (step.kind == StepKind::SharedOrigin || keepsPatterns(step))
+    return sources;
+  if (step.kind == StepKind::Warps || step.kind == StepKind::Atomic ||
+      step.space == ptx::Space::Local)
+    sources |= ByThread;
+  if (step.space == ptx::Space::Shared)
+    sources |= ByBlock;
+  if ((sources & ByThread) != 0)
+    return sources | Irregular;
+  return (sources & ByBlock) != 0 ? sources | NeedsOneBlock : sources;
+}
+
+} // namespace
+
+Variation estimateVariation(const Routine& routine) {
+  std::vector<uint8_t> traits(routine.values.size());
+  Variation variation;
+  const auto visit = [&](const Step& step, uint8_t kept) {
+    uint8_t sources = 0;
+    for (const Value source : step.sources)
+      sources |= traits[source.id];
+    for (const Value result : step.results)
+      traits[result.id] |= traitsOf(step, sources) & kept;
+    const bool steers = step.accessesMemory() || step.kind == StepKind::Branch;
+    if (steers && (traits[step.sources[0].id] & (NeedsOneBlock | Irregular)) == NeedsOneBlock)
+      variation.suitsGangs = false;
+  };
+  for (const Step& step : routine.prologue)
+    visit(step, ByThread);
+  // A few rounds carry traits round the loops of real kernels.
+  for (unsigned round = 0; round < 3; ++round)
+    for (const BasicBlock& block : routine.blocks)
+      for (const Step& step : block.steps)
+        visit(step, UINT8_MAX);
+  for (const uint8_t own : traits)
+    variation.varying.push_back((own & Irregular) != 0);
+  return variation;
+}
+
+} // namespace vgpu::vm

@@ -1,0 +1,88 @@
+// How loads, stores and atomics walk over their lanes' addresses.
+#pragma once
+
+#include "vm/engine/executor.h"
+
+namespace vgpu::vm {
+
+/// The address of a pattern's offset 0. A short one is signed, so that lanes which are idle because
+/// their index is negative lie before the array and not far beyond it.
+inline uint64_t startOf(const Op* op, const Register& address) {
+  const uint64_t sum = address.base + static_cast<uint64_t>(op->offset);
+  return address.width == Width::Wide ? sum : static_cast<uint64_t>(static_cast<int32_t>(sum));
+}
+
+/// Each lane's address is `origin` plus its word in `words`.
+struct Addresses {
+  uint64_t origin;
+  Stream words;
+  bool wide;
+
+  Addresses(const Op* op, const Register& address)
+      : origin(address.pattern ? startOf(op, address) : static_cast<uint64_t>(op->offset)),
+        words(address.pattern ? Stream{reinterpret_cast<const std::byte*>(address.pattern->offsets),
+                                       kEndToEnd[static_cast<size_t>(Width::Narrow)].data()}
+                              : address.stream),
+        wide(!address.pattern && address.width == Width::Wide) {}
+};
+
+/// Points the op's window at the memory of one lane, or faults.
+inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_t address) {
+  const Step& step = *op->step;
+  const unsigned size = step.transfer.bytes * step.transfer.count;
+  const Access access = step.kind == StepKind::Load    ? Access::Read
+                        : step.kind == StepKind::Store ? Access::Write
+                                                       : Access::Update;
+  x.windows[op->memo] = x.windowAt(op, warp, lane, step.space, address, size, size, access);
+}
+
+/// For an address with a pattern: where offset 0 lies, if the accesses of all lanes, idle ones too,
+/// are aligned and inside the op's window. Otherwise null.
+template <unsigned Size>
+[[gnu::always_inline]] inline std::byte* reachWhole(const Op* op, const Register& address,
+                                                    const Window& window) {
+  if (!address.pattern)
+    return nullptr;
+  const uint64_t start = startOf(op, address);
+  const bool aligned = ((start | address.pattern->bits) & (Size - 1)) == 0;
+  return aligned && window.holds(start, uint64_t{address.pattern->max} + Size)
+             ? window.host + (start - window.begin)
+             : nullptr;
+}
+
+/// Calls `near(lane, pointer)` for each of the lanes, lowest first, or `local(lane, address)` for
+/// those whose address is in local memory.
+template <unsigned Size, class Word, class Near, class Local>
+[[gnu::always_inline]] inline void forEachAddress(const Op* op, Executor& x, unsigned warp,
+                                                  LaneMask lanes, uint64_t origin,
+                                                  const Word* words, Near near, Local local) {
+  const Window& window = x.windows[op->memo];
+  while (true) {
+    const uint64_t shift = origin - window.begin;
+    const uint64_t misalignment = window.begin & (Size - 1);
+    if (window.kind == Window::Kind::Local) {
+      const uint64_t bytes = x.bundle->localBytes;
+      for (; lanes != 0; lanes &= lanes - 1) {
+        const uint64_t address = words[*Lanes{lanes}] + shift;
+        if (address < kLocalBase || address >= bytes || bytes - address < Size ||
+            address % Size != 0)
+          break;
+        local(*Lanes{lanes}, address);
+      }
+    } else {
+      std::byte* const host = window.host + window.bias[warp];
+      const uint64_t limit = window.size < Size ? 0 : window.size - Size + 1;
+      for (; lanes != 0; lanes &= lanes - 1) {
+        const uint64_t offset = words[*Lanes{lanes}] + shift;
+        if (offset >= limit || (offset + misalignment) % Size != 0) [[unlikely]]
+          break;
+        near(*Lanes{lanes}, host + offset);
+      }
+    }
+    if (lanes == 0)
+      return;
+    aim(op, x, warp, *Lanes{lanes}, origin + words[*Lanes{lanes}]);
+  }
+}
+
+} // namespace vgpu::vm

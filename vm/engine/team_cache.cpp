@@ -1,0 +1,78 @@
+#include "vm/engine/team_cache.h"
+
+#include <algorithm>
+
+namespace vgpu::vm {
+namespace {
+
+/// What a bundle's registers may take of a first-level cache.
+constexpr uint32_t kCacheBytes = 32 * 1024;
+/// With fewer warps, dispatch costs more than cache misses do.
+constexpr unsigned kFewestWarps = 8;
+/// Each worker should get a few teams, so that they finish together.
+constexpr unsigned kTeamsPerWorker = 4;
+
+unsigned chooseWarps(const Launch& launch, const TeamShape& shape, unsigned workers) {
+  const Program& program = *shape.program;
+  const uint32_t threadBytes = program.varyingBytes + program.frameBytes - kLocalBase + 4;
+  const unsigned warps =
+      std::clamp(std::bit_floor(kCacheBytes / kWarpSize / threadBytes), kFewestWarps, kMaxWarps);
+  const unsigned blockWarps = shape.blockWarps();
+  if (warps <= blockWarps)
+    return warps;
+  // In a gang, loads from shared memory are never uniform and leave no views.
+  if (!program.suitsGangs || shape.sharedBytes > 0)
+    return blockWarps <= 2 && shape.sharedBytes <= kCacheBytes / 8 ? kFewestWarps : blockWarps;
+  const uint64_t share = volumeOf(launch.grid) / (workers == 1 ? 1 : kTeamsPerWorker * workers);
+  return std::min<uint64_t>(warps / blockWarps, std::max<uint64_t>(share, 1)) * blockWarps;
+}
+
+} // namespace
+
+TeamShape shapeFor(const Launch& launch, const MachineOptions& options) {
+  const std::shared_ptr<Program>& program = launch.kernel->program;
+  TeamShape shape{program, launch.block, launch.cluster,
+                  launch.dynamicSharedBytes > 0
+                      ? program->staticSharedBytes + launch.dynamicSharedBytes
+                      : launch.kernel->staticSharedBytes};
+  const unsigned blockWarps = shape.blockWarps();
+  // Where the order of warps can show, it must not depend on any setting.
+  const unsigned warps = program->order != Order::Hidden ? blockWarps
+                         : options.dispatchWarps != 0 ? std::min(options.dispatchWarps, kMaxWarps)
+                                                      : chooseWarps(launch, shape, options.threads);
+  if (volumeOf(launch.cluster) == 1 && warps >= 2 * blockWarps) {
+    // Gangs of nearly equal size leave fewer lanes idle at the end of a row.
+    const uint32_t most = warps / blockWarps;
+    const uint32_t gangs = (launch.grid[0] + most - 1) / most;
+    shape.gang = (launch.grid[0] + gangs - 1) / gangs;
+  }
+  shape.bundleWarps = shape.gang > 1 ? shape.gang * blockWarps : std::min(warps, blockWarps);
+  return shape;
+}
+
+std::unique_ptr<Team> TeamCache::take(const TeamShape& shape) {
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::find_if(teams_.rbegin(), teams_.rend(),
+                                    [&](const auto& team) { return team->shape == shape; });
+    if (found != teams_.rend()) {
+      std::unique_ptr<Team> team = std::move(*found);
+      teams_.erase(std::next(found).base());
+      return team;
+    }
+  }
+  return std::make_unique<Team>(shape, target_);
+}
+
+void TeamCache::give(std::unique_ptr<Team> team) {
+  // A deep stack is too much to keep.
+  constexpr size_t kMostLocalWords = 1 << 20;
+  if (team->bundles[0]->local.capacity() * team->bundles.size() > kMostLocalWords)
+    return;
+  const std::scoped_lock lock(mutex_);
+  if (teams_.size() == capacity_)
+    teams_.erase(teams_.begin());
+  teams_.push_back(std::move(team));
+}
+
+} // namespace vgpu::vm

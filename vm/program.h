@@ -1,0 +1,117 @@
+// A kernel and the functions that it calls, as one list of steps over numbered slots.
+#pragma once
+
+#include "vm/emitter.h"
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace vgpu::vm {
+
+enum class StepKind : uint8_t {
+  Lanes,
+  Warps,
+  Special,
+  SharedOrigin, ///< The shared address of the block's static memory, or its dynamic if `offset`
+                ///< is 1.
+  Recognise,    ///< Looks for a pattern in the lanes of its result.
+  Load,         ///< The first source of these three is the address.
+  Store,
+  Atomic,
+  Barrier,
+  BarrierResult,
+  Reserve, ///< Makes local memory reach the source plus `offset`.
+  // The rest end a basic block. In a Program, Jump and Exit may have guards and there is no
+  // Branch, Call or Return.
+  Jump,
+  Branch, ///< To the first successor if the source is true, and otherwise to the second.
+  Switch, ///< To the successor whose key is the source.
+  Call,
+  Return,
+  Exit,
+};
+
+struct WarpStep {
+  WarpFunction function;
+  bool collective = false; ///< The last source is the member mask.
+  bool ordered = false;
+};
+
+struct Step {
+  StepKind kind = StepKind::Lanes;
+  Values results, sources;
+  Value guard;
+  bool guardNegated = false;
+  bool partial = false; ///< Where the guard is false, the results' old values still matter.
+  const ptx::Instruction* origin = nullptr;
+
+  const LaneKernel* kernel = nullptr;
+  LaneOptions options;
+  std::shared_ptr<const WarpStep> warps;
+
+  ptx::Space space = ptx::Space::Generic;
+  Transfer transfer;
+  int64_t offset = 0;    ///< Also a special register's component.
+  bool viewable = false; ///< Memory cannot change while the load's result is in use.
+  const AtomicOperation* atomic = nullptr;
+
+  ptx::Special special = ptx::Special::Tid;
+  BarrierKind barrier = BarrierKind::Sync;
+  uint32_t callee = 0;
+  std::vector<uint32_t> targets; ///< Basic blocks; in a Program, steps.
+  std::vector<uint64_t> keys;    ///< In rising order.
+
+  /// In a Program: the Slot::keep bits of what a thread needs if it waits before this step.
+  uint64_t live = 0;
+
+  bool is(Algebra algebra) const { return kind == StepKind::Lanes && options.algebra == algebra; }
+  bool accessesMemory() const { return kind >= StepKind::Load && kind <= StepKind::Atomic; }
+};
+
+/// Storage for a register of every thread. Registers whose lives do not overlap share one.
+struct Slot {
+  Width width = Width::Narrow;
+  /// One bit, which slots may share, if threads can wait while they need this slot. Otherwise 0,
+  /// and a write never has to spare the lanes that are elsewhere.
+  uint64_t keep = 0;
+  uint64_t initial = 0; ///< The value of a constant.
+};
+
+/// How much of the order in which threads run can show in the results.
+enum class Order : uint8_t { Hidden, WithinBlocks, BetweenBlocks };
+
+struct SharedArray {
+  std::string name;
+  int64_t offset;
+  uint64_t size;
+};
+
+struct Code;
+
+struct Program {
+  /// A prologue, which works out what all blocks share, comes first and ends with an Exit.
+  std::vector<Step> steps;
+  uint32_t entry = 0;
+  std::vector<Slot> slots;
+  std::vector<uint32_t> cleared; ///< Slots that a thread may read before it writes them.
+
+  std::vector<SharedArray> sharedArrays; ///< In rising order, for messages.
+  uint32_t staticSharedBytes = 0;        ///< Up to where the dynamic memory starts.
+  uint32_t frameBytes = 0;               ///< The end of the kernel's own frame in local memory.
+  uint64_t allFramesBytes = 0;           ///< Enough for any chain of calls without recursion.
+  Order order = Order::Hidden;
+  bool readsClock = false;
+  /// Each thread's bytes of the registers that are likely to be held lane by lane.
+  uint32_t varyingBytes = 0;
+  /// Addresses and branches keep their patterns when neighbouring blocks issue together.
+  bool suitsGangs = true;
+
+  /// The engine's form of it for each target, made on first use.
+  mutable std::array<std::pair<std::once_flag, std::shared_ptr<const Code>>, kTargetCount> bound;
+};
+
+/// Local memory starts here, so that a null pointer is out of bounds.
+constexpr uint32_t kLocalBase = 16;
+
+} // namespace vgpu::vm
