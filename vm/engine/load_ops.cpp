@@ -46,7 +46,7 @@ template <class Element, unsigned N> struct Load {
     const Register& address = x[op->a];
     const Window& window = x.windows[op->memo];
     const bool merging = x.mustMerge(op);
-    std::byte* memory = reachWhole<Loader::kSize>(op, address, window);
+    std::byte* memory = reachWhole<Loader::kSize>(op, x, address);
     if (memory && (N == 1 || !merging)) [[likely]] {
       if (merging)
         results[0] = &x.spare(results[0]->width);

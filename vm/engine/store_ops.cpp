@@ -11,7 +11,7 @@ template <class Element, unsigned N> struct Store {
       storer.streams[index] = x.expanded(x[op->step->sources[index + 1]]).stream;
     const Register& address = x[op->a];
     const Window& window = x.windows[op->memo];
-    if (std::byte* memory = reachWhole<N * sizeof(Element)>(op, address, window)) [[likely]]
+    if (std::byte* memory = reachWhole<N * sizeof(Element)>(op, x, address)) [[likely]]
       transfer::byPattern(storer, x.path, x.path.warps, memory, window.bias, *address.pattern);
     else
       transfer::byAddress(storer, op, x);
