@@ -58,9 +58,10 @@ bool findSums(const BasicBlock& block, const Uses& uses, size_t product, Fusions
       const Step& step = block.steps[reader];
       const bool related = step.options.contraction == family;
       const bool sum = step.is(Algebra::FloatAdd) || step.is(Algebra::FloatSubtract);
-      // A negation need not agree on `.ftz`.
+      // A negation without `.ftz` suits a product with it, but not the other way round.
       const bool negates = step.is(Algebra::FloatNegate) &&
-                           step.origin->type() == block.steps[product].origin->type();
+                           step.origin->type() == block.steps[product].origin->type() &&
+                           (related || !step.origin->has("ftz"));
       if (step.is(Algebra::Move) || negates)
         pending.emplace_back(reader, negated != negates);
       else if (related && sum &&
