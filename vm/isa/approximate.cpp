@@ -50,9 +50,11 @@ template <bool Tiny, bool Huge> struct Division {
   static void decode(const ptx::Instruction& instruction, Emitter& emit) {
     const auto& operands = instruction.operands;
     const Value divisor = emit.value(operands[2]);
-    const Value inverse = operands[2].kind == ptx::Operand::Kind::Immediate
-                              ? emit.compute(scalar<foldedReciprocal>, {divisor})
-                              : emit.compute(interpolated<Rcp>, {divisor}, {.mode = &reciprocal});
+    const auto constant = emit.literal(operands[2]);
+    const Value inverse =
+        constant
+            ? emit.constant(Width::Narrow, toBits(foldedReciprocal(fromBits<float>(*constant))))
+            : emit.compute(interpolated<Rcp>, {divisor}, {.mode = &reciprocal});
     Value dividend = emit.value(operands[1]);
     if constexpr (Tiny || Huge)
       dividend = emit.compute(vectorised<scaled>, {dividend, divisor});

@@ -37,9 +37,9 @@ Binding bind(Warp& warp, unsigned lane, uint64_t handle, bool surface) {
 
 } // namespace
 
-uint64_t TextureTable::insert(Texture texture) {
+uint64_t TextureTable::insert(std::shared_ptr<const Texture> texture) {
   const std::scoped_lock lock(mutex_);
-  textures_[++lastHandle_] = std::make_shared<const Texture>(std::move(texture));
+  textures_[++lastHandle_] = std::move(texture);
   return lastHandle_;
 }
 

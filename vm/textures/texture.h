@@ -83,7 +83,7 @@ struct Texture {
 class TextureTable {
 public:
   /// Returns its handle, which is never 0 and never given out again.
-  uint64_t insert(Texture texture);
+  uint64_t insert(std::shared_ptr<const Texture> texture);
   void erase(uint64_t handle);
   /// Null if there is none.
   std::shared_ptr<const Texture> find(uint64_t handle) const;
