@@ -1,0 +1,214 @@
+// The public C++ API, over the runtime's own classes.
+#include "vgpu/vgpu.h"
+
+#include "runtime/context.h"
+#include "runtime/status.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+namespace vgpu {
+
+using rt::Failure;
+using rt::Status;
+using rt::text;
+
+struct Device::State {
+  std::shared_ptr<rt::Context> context;
+};
+
+struct Buffer::State {
+  std::shared_ptr<const void> owner; ///< Keeps the memory there: a context or a module.
+  rt::Lease lease;
+  rt::Allocation memory;
+};
+
+struct Module::State {
+  std::shared_ptr<const rt::Module> module;
+};
+
+struct Kernel::State {
+  rt::Kernel kernel;
+  KernelInfo info;
+};
+
+namespace {
+
+std::span<std::byte> part(const Buffer& buffer, size_t offset, size_t size) {
+  if (offset > buffer.size() || size > buffer.size() - offset) {
+    throw Failure(Status::InvalidValue, text(size, " bytes at offset ", offset,
+                                             " do not fit a buffer of ", buffer.size(), " bytes"));
+  }
+  return buffer.bytes().subspan(offset, size);
+}
+
+std::optional<Dim3> toDim3(const std::optional<ptx::Extent>& extent) {
+  return extent ? std::optional(rt::toDim3(*extent)) : std::nullopt;
+}
+
+KernelInfo describe(const rt::Kernel& kernel) {
+  const vm::Kernel& compiled = kernel.compiled();
+  KernelInfo info{.name = kernel.name(),
+                  .sharedBytes = compiled.staticSharedBytes,
+                  .localBytes = compiled.localBytes,
+                  .registers = kernel.registers(),
+                  .maxBlock = toDim3(compiled.function->maxThreads),
+                  .requiredBlock = toDim3(compiled.function->requiredThreads),
+                  .requiredCluster = toDim3(compiled.function->requiredCluster)};
+  for (const auto& [variable, offset] : compiled.parameters) {
+    info.parameters.push_back({variable->name, std::string(ptx::nameOf(variable->type)),
+                               static_cast<uint32_t>(variable->size), variable->alignment, offset});
+  }
+  return info;
+}
+
+std::vector<std::byte> pack(const Kernel::State& kernel, const std::vector<Argument>& arguments) {
+  const KernelInfo& info = kernel.info;
+  if (arguments.size() != info.parameters.size()) {
+    throw Failure(Status::InvalidValue,
+                  text("kernel '", rt::plainName(info.name), "' takes ", info.parameters.size(),
+                       info.parameters.size() == 1 ? " argument" : " arguments", ", not ",
+                       arguments.size()));
+  }
+  std::vector<std::byte> packed(kernel.kernel.compiled().parameterBytes);
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const ParameterInfo& parameter = info.parameters[index];
+    const std::span<const std::byte> bytes = arguments[index].bytes();
+    if (bytes.size() != parameter.size) {
+      throw Failure(Status::InvalidValue,
+                    text("argument ", index + 1, " of kernel '", rt::plainName(info.name), "' has ",
+                         bytes.size(), " bytes, but parameter '", parameter.name, "' has ",
+                         parameter.size));
+    }
+    std::ranges::copy(bytes, packed.begin() + parameter.offset);
+  }
+  return packed;
+}
+
+rt::Shape checkedShape(const rt::Kernel& kernel, const LaunchOptions& options) {
+  return kernel.checked({options.grid, options.block, options.sharedBytes, options.cluster},
+                        kernel.widestSettings());
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr size_t kMostListed = 10;
+  std::string list;
+  for (size_t index = 0; index < std::min(names.size(), kMostListed); ++index)
+    list += text(index ? ", '" : "'", names[index], "'");
+  return names.size() > kMostListed ? text(list, " and ", names.size() - kMostListed, " more")
+                                    : list;
+}
+
+/// The one of `symbols` that is `name`, or else the only one with that plain name.
+std::string chooseSymbol(const std::vector<std::string>& symbols, std::string_view name,
+                         const char* kind) {
+  if (std::ranges::find(symbols, name) != symbols.end())
+    return std::string(name);
+  std::vector<std::string> matches;
+  for (const std::string& symbol : symbols) {
+    const std::string plain = rt::plainName(symbol);
+    if (plain == name || plain.starts_with(text(name, "<")))
+      matches.push_back(symbol);
+  }
+  if (matches.size() == 1)
+    return matches.front();
+  if (!matches.empty())
+    throw Failure(Status::NotFound, text(kind, " '", name, "' could be any of ", listed(matches)));
+  throw Failure(Status::NotFound, text("the module has no ", kind, " '", name, "'",
+                                       symbols.empty() ? "" : "; it has ", listed(symbols)));
+}
+
+Module loadCode(const Device::State& device, rt::Code code) {
+  rt::ManagedVariables managed;
+  return Module(std::make_shared<Module::State>(
+      std::make_shared<rt::Module>(device.context, std::move(code), managed)));
+}
+
+void writeToStandardOutput(std::string_view printed) {
+  std::fwrite(printed.data(), 1, printed.size(), stdout);
+}
+
+} // namespace
+
+uint64_t Buffer::address() const { return state_->memory.address; }
+
+size_t Buffer::size() const { return state_->memory.size; }
+
+std::span<std::byte> Buffer::bytes() const { return {state_->memory.host, size()}; }
+
+void Buffer::write(std::span<const std::byte> from, size_t offset) const {
+  std::ranges::copy(from, part(*this, offset, from.size()).begin());
+}
+
+void Buffer::read(std::span<std::byte> into, size_t offset) const {
+  std::ranges::copy(part(*this, offset, into.size()), into.begin());
+}
+
+const KernelInfo& Kernel::info() const { return state_->info; }
+
+void Kernel::check(const LaunchOptions& options) const { checkedShape(state_->kernel, options); }
+
+void Kernel::launch(const LaunchOptions& options, const std::vector<Argument>& arguments) const {
+  rt::Launch launch{state_->kernel, checkedShape(state_->kernel, options),
+                    pack(*state_, arguments)};
+  launch.shape.cooperative = true; // After the check: blocks need not fit the device at once.
+  state_->kernel.module().context().run(launch, options.watch);
+}
+
+std::vector<std::string> Module::kernelNames() const {
+  const rt::Code& code = state_->module->code();
+  std::vector<std::string> names;
+  for (const uint32_t function : code.kernels())
+    names.push_back(code.ptx->functions()[function].name);
+  return names;
+}
+
+std::vector<VariableInfo> Module::variables() const {
+  std::vector<VariableInfo> described;
+  for (const ptx::Variable& variable : state_->module->code().ptx->variables()) {
+    described.push_back({variable.name, std::string(ptx::nameOf(variable.space)),
+                         std::string(ptx::nameOf(variable.type)), variable.size});
+  }
+  return described;
+}
+
+Kernel Module::kernel(std::string_view name) const {
+  const rt::Code& code = state_->module->code();
+  std::optional<uint32_t> function = code.findKernel(name);
+  if (!function)
+    function = code.findKernel(chooseSymbol(kernelNames(), name, "kernel"));
+  const rt::Kernel kernel(state_->module, *function);
+  return Kernel(std::make_shared<Kernel::State>(kernel, describe(kernel)));
+}
+
+Buffer Module::variable(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const VariableInfo& variable : variables()) {
+    if (state_->module->variable(variable.name))
+      names.push_back(variable.name);
+  }
+  const auto memory = state_->module->variable(chooseSymbol(names, name, "variable"));
+  return Buffer(std::make_shared<Buffer::State>(state_->module, nullptr, *memory));
+}
+
+Device::Device(const DeviceOptions& options)
+    : state_(std::make_shared<State>(
+          std::make_shared<rt::Context>(std::make_shared<rt::Hardware>(options, 1), 0,
+                                        options.output ? options.output : writeToStandardOutput))) {
+}
+
+Buffer Device::allocate(size_t size, std::string_view name) const {
+  const rt::Lease lease = state_->context->hardware().memory().allocate(
+      {.size = size, .name = name.empty() ? "" : text("buffer '", name, "'"), .zeroed = true});
+  return Buffer(std::make_shared<Buffer::State>(state_->context, lease, *lease));
+}
+
+Module Device::load(std::string_view image, std::string_view name) const {
+  const rt::Model& model = state_->context->hardware().model();
+  return loadCode(*state_, rt::parse(rt::unpackFor(model, image, std::string(name))));
+}
+
+Module Device::loadFile(const std::string& path) const { return load(rt::readFile(path), path); }
+
+} // namespace vgpu

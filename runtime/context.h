@@ -1,0 +1,72 @@
+// What the modules of one program share on a device, and the running of their launches.
+#pragma once
+
+#include "runtime/hardware.h"
+#include "runtime/host_functions.h"
+#include "runtime/module.h"
+
+#include <atomic>
+#include <condition_variable>
+
+namespace vgpu::rt {
+
+class DeviceWork;
+
+/// Its shape has been checked, and it has as many bytes of parameters as the kernel.
+struct Launch {
+  Kernel kernel;
+  Shape shape;
+  std::vector<std::byte> parameters;
+};
+
+struct RunningLaunch {
+  uint64_t id = 0;
+  std::string kernel;
+  Progress progress;
+};
+
+/// Safe to share between threads.
+class Context {
+public:
+  using Watch = std::function<bool(const Progress&)>;
+
+  /// `output` receives what kernels print, one call at a time.
+  Context(std::shared_ptr<Hardware> hardware, unsigned device, TextSink output);
+
+  Hardware& hardware() const { return *hardware_; }
+  unsigned device() const { return device_; }
+  DeviceHeap& heap() { return heap_; }
+  /// The functions that PTX may call without defining them.
+  const vm::HostFunctions& hostFunctions() const { return hostFunctions_; }
+
+  /// Runs the launch, and those that it starts, on the calling thread and the device's workers.
+  /// `watch` is as in LaunchOptions.
+  void run(const Launch& launch, const Watch& watch = {});
+  std::vector<RunningLaunch> running() const;
+  /// Stops the launches that run now, and all later ones.
+  void halt();
+  void waitUntilNoneRuns() const;
+
+  void setStackBytes(uint32_t bytes) { stackBytes_ = bytes; }
+
+private:
+  class Run;
+
+  void runGrid(const Launch& launch, Run& run, DeviceWork& children);
+
+  std::shared_ptr<Hardware> hardware_;
+  unsigned device_;
+  DeviceHeap heap_;
+  std::mutex outputMutex_;
+  vm::HostFunctions hostFunctions_;
+  std::atomic<uint32_t> stackBytes_ = 0;
+  std::atomic<uint64_t> grids_ = 0;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable runEnded_;
+  std::vector<Run*> runs_;
+  uint64_t lastRun_ = 0;
+  bool halted_ = false;
+};
+
+} // namespace vgpu::rt

@@ -1,0 +1,58 @@
+#include "runtime/driver/operation.h"
+
+#include "runtime/driver/allocations.h"
+#include "runtime/driver/capture.h"
+#include "runtime/driver/console.h"
+
+namespace vgpu::driver {
+
+CUgraphNodeType Operation::type() const {
+  return std::visit([]<class Kind>(const Kind&) { return Kind::kType; }, what);
+}
+
+OperationPtr shareOperation(Operation operation) {
+  return std::make_shared<const Operation>(std::move(operation));
+}
+
+void submit(Stream& stream, Operation operation) {
+  const OperationPtr shared = shareOperation(std::move(operation));
+  if (stream.capture) {
+    addToCapture(stream, shared);
+    return;
+  }
+  issue(stream, shared);
+  stream.limitBacklog();
+}
+
+void issue(Stream& stream, const OperationPtr& operation) {
+  if (const auto* wait = operation->as<EventWait>()) {
+    stream.enqueue({.after = {wait->event->ticket}});
+  } else if (const auto* record = operation->as<EventRecord>()) {
+    record->event->record(stream);
+  } else if (const auto* allocate = operation->as<Allocate>()) {
+    addGraphBlock(*stream.context, allocate->memory);
+  } else if (const auto* free = operation->as<Free>()) {
+    freeInOrder(free->address, stream);
+  } else if (!operation->as<Nothing>()) {
+    stream.enqueue({.run = [operation, session = stream.context->session] {
+      session->attempt([&] { perform(*operation, *session); });
+    }});
+  }
+}
+
+void perform(const Operation& operation, const Session& session) {
+  if (const auto* call = operation.as<KernelCall>()) {
+    call->launch.kernel.module().context().run(call->launch);
+  } else if (const auto* copy = operation.as<Copy>()) {
+    rt::copy(copy->to, copy->from, copy->box);
+  } else if (const auto* fill = operation.as<Fill>()) {
+    rt::fill(fill->to, fill->box, fill->description.value, fill->description.elementSize);
+  } else if (const auto* host = operation.as<HostCall>()) {
+    flushOutput();
+    host->call.fn(host->call.userData);
+  } else if (const auto* words = operation.as<WordOperations>()) {
+    perform(*words, session);
+  }
+}
+
+} // namespace vgpu::driver
