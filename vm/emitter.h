@@ -85,6 +85,8 @@ struct Transfer {
   uint8_t bytes = 4; ///< Of an element: 1, 2, 4 or 8.
   uint8_t count = 1;
   Strength strength = Strength::Weak;
+
+  unsigned size() const { return bytes * count; }
 };
 
 struct AtomicOperation {

@@ -76,11 +76,12 @@ void Image::initialise(const ptx::Variable& variable, std::byte* host) const {
   }
 }
 
-const Kernel& Image::kernel(uint32_t function) const {
+const Kernel& Image::kernel(uint32_t function, Build build) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = kernels_.find(function); found != kernels_.end())
+  if (const auto found = kernels_.find({function, build}); found != kernels_.end())
     return found->second;
-  return kernels_.emplace(function, compileKernel(*this, function)).first->second;
+  return kernels_.emplace(std::pair(function, build), compileKernel(*this, function, build))
+      .first->second;
 }
 
 uint64_t Image::addressOfFunction(uint32_t function) {

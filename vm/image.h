@@ -34,9 +34,17 @@ struct Parameter {
   uint32_t offset;
 };
 
+/// All builds of a kernel give the same results.
+enum class Build : uint8_t {
+  Fast,
+  AsWritten,   ///< Every instruction runs, in its place and with a mark before it.
+  Inspectable, ///< As written, and each register keeps its value when it is no longer needed.
+};
+
 /// A compiled kernel.
 struct Kernel {
   const Image* image = nullptr;
+  uint32_t index = 0; ///< Of its function.
   const ptx::Function* function = nullptr;
   std::vector<Parameter> parameters;
   uint32_t parameterBytes = 0;
@@ -66,7 +74,7 @@ public:
   /// The device address of a `.global` or `.const` variable, by its index in the module.
   uint64_t addressOf(uint32_t variable) const { return addresses_.at(variable); }
   /// By the index of its function. Throws ptx::Error. Safe to call from any thread.
-  const Kernel& kernel(uint32_t function) const;
+  const Kernel& kernel(uint32_t function, Build build = Build::Fast) const;
   static uint64_t addressOfFunction(uint32_t function);
   /// The index of the function that a pointer leads to.
   std::optional<uint32_t> functionAt(uint64_t address) const;
@@ -84,7 +92,7 @@ private:
   Placement constants_{};
   uint64_t constantBytes_ = 0;
   mutable std::mutex mutex_;
-  mutable std::map<uint32_t, Kernel> kernels_;
+  mutable std::map<std::pair<uint32_t, Build>, Kernel> kernels_;
 };
 
 } // namespace vgpu::vm

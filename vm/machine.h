@@ -13,6 +13,7 @@
 namespace vgpu::vm {
 
 class TextureTable;
+class Observer;
 class TeamCache;
 class WorkerPool;
 
@@ -34,6 +35,7 @@ struct Launch {
   uint64_t gridBarrier = 0;              ///< %envreg1 and %envreg2, for a cooperative launch.
   uint32_t stackBytes = 64 * 1024;       ///< What recursion and `alloca` may add, for each thread.
   Monitor* monitor = nullptr;
+  std::span<Observer* const> observers;
   const TextureTable* textures = nullptr;
   void* host = nullptr; ///< For the host's functions; the VM does not touch it.
 };

@@ -3,6 +3,7 @@
 
 #include "vm/emitter.h"
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -11,6 +12,7 @@ namespace vgpu::vm {
 
 enum class StepKind : uint8_t {
   Lanes,
+  Mark, ///< Starts an instruction, for observers.
   Warps,
   Special,
   SharedOrigin, ///< The shared address of the block's static memory, or its dynamic if `offset`
@@ -66,6 +68,11 @@ struct Step {
   uint64_t live = 0;
 
   bool is(Algebra algebra) const { return kind == StepKind::Lanes && options.algebra == algebra; }
+  Access access() const {
+    return kind == StepKind::Load    ? Access::Read
+           : kind == StepKind::Store ? Access::Write
+                                     : Access::Update;
+  }
   bool accessesMemory() const { return kind >= StepKind::Load && kind <= StepKind::Atomic; }
 };
 
@@ -95,6 +102,9 @@ struct Program {
   uint32_t entry = 0;
   std::vector<Slot> slots;
   std::vector<uint32_t> cleared; ///< Slots that a thread may read before it writes them.
+
+  /// In a Build::Inspectable: for each function, the slots of each of its registers.
+  std::map<const ptx::Function*, std::vector<Values>> registerSlots;
 
   std::vector<SharedArray> sharedArrays; ///< In rising order, for messages.
   uint32_t staticSharedBytes = 0;        ///< Up to where the dynamic memory starts.

@@ -41,6 +41,12 @@ void optimise(Routine& routine, uint32_t parameterBytes) {
   coalesceMoves(routine);
 }
 
+void keepAsWritten(Routine& routine) {
+  layOut(routine);
+  if (!routine.function->debug)
+    contract(routine);
+}
+
 Graph callGraph(const Unit& unit) {
   Graph graph(unit.routines.size());
   for (size_t index = 0; index < graph.size(); ++index)
@@ -55,6 +61,8 @@ std::vector<uint32_t> allocateSlots(Unit& unit, Program& program) {
   const Graph graph = callGraph(unit);
   SlotAllocator allocator(program);
   std::vector<SlotAllocator::Callers> callers(graph.size());
+  if (unit.build == Build::Inspectable)
+    callers[0].live = ~uint64_t{0};
   std::vector<uint32_t> order;
   for (const std::vector<uint32_t>& cycle : componentsOf(graph)) {
     SlotAllocator::Callers held;
@@ -220,9 +228,9 @@ uint32_t estimateRegisters(const Program& program) {
 
 } // namespace
 
-Kernel compileKernel(const Image& image, uint32_t function) {
-  Kernel kernel{.image = &image, .function = &image.module().function(function)};
-  Unit unit{image, kernel};
+Kernel compileKernel(const Image& image, uint32_t function, Build build) {
+  Kernel kernel{.image = &image, .index = function, .function = &image.module().function(function)};
+  Unit unit{image, kernel, build};
   layOutParameters(unit, kernel);
   unit.routineFor(function);
   // Lowering a routine adds those that it calls.
@@ -233,7 +241,10 @@ Kernel compileKernel(const Image& image, uint32_t function) {
   kernel.program = std::make_shared<Program>();
   Program& program = *kernel.program;
   for (Routine& routine : unit.routines) {
-    optimise(routine, kernel.parameterBytes);
+    if (build == Build::Fast)
+      optimise(routine, kernel.parameterBytes);
+    else
+      keepAsWritten(routine);
     program.allFramesBytes += routine.frameBytes;
   }
   const std::vector<uint32_t> order = allocateSlots(unit, program);

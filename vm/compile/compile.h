@@ -5,6 +5,6 @@
 namespace vgpu::vm {
 
 /// Compiles the kernel with this index, and all that it may call. Throws ptx::Error.
-Kernel compileKernel(const Image& image, uint32_t function);
+Kernel compileKernel(const Image& image, uint32_t function, Build build);
 
 } // namespace vgpu::vm

@@ -90,15 +90,21 @@ void Lowering::run() {
   }
   leaveFunction();
   append({.kind = StepKind::Exit});
+  if (unit_.build == Build::Inspectable)
+    routine_.pinned = registers_;
 }
 
 void Lowering::lower(const ptx::Instruction& instruction) {
   instruction_ = &instruction;
   if (instruction.form == ptx::Instruction::kUnsupported)
     unit_.fail(instruction.range, "unsupported", ptx::whyUnsupported(instruction), true);
-  if (instruction.guard.present()) {
-    ptx::Operand plain = instruction.guard;
-    guardNegated_ = std::exchange(plain.negated, false);
+  ptx::Operand plain = instruction.guard;
+  guardNegated_ = std::exchange(plain.negated, false);
+  if (unit_.build != Build::Fast)
+    append({.kind = StepKind::Mark,
+            .sources = plain.present() ? Values{value(plain)} : Values{},
+            .guardNegated = guardNegated_});
+  if (plain.present()) {
     // A copy, since the instruction may write its own guard.
     const Value copy = temporary(Width::Predicate);
     move(copy, value(plain));

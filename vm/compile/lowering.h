@@ -14,6 +14,7 @@ namespace vgpu::vm {
 struct Unit {
   const Image& image;
   const Kernel& kernel;
+  Build build;
   /// The kernel is first. A function is added when it is first called, and lowered later.
   std::deque<Routine> routines;
   std::map<uint32_t, uint32_t> routineOfFunction;

@@ -62,7 +62,7 @@ bool isInvariant(const Routine& routine, const Step& step, uint32_t parameterByt
     return true;
   case StepKind::Load: {
     // The prologue always runs, so only a load that cannot fault may move there.
-    const int64_t size = step.transfer.bytes * step.transfer.count;
+    const int64_t size = step.transfer.size();
     return step.space == ptx::Space::Param &&
            routine[step.sources[0]].constant == kKernelParamBase && step.offset >= 0 &&
            step.offset <= parameterBytes - size && step.offset % size == 0;

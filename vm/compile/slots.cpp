@@ -81,6 +81,9 @@ std::vector<Life> livesOf(const Routine& routine, Liveness& liveness) {
     }
     start = end;
   }
+  for (const Values& parts : routine.pinned)
+    for (const Value value : parts)
+      lives[value.id] = {0, start, true, true};
   return lives;
 }
 
@@ -202,6 +205,13 @@ SlotAllocator::Callers SlotAllocator::allocate(Routine& routine, const Callers& 
       std::ranges::for_each(step.results, rename);
     }
   };
+  for (Values& parts : routine.pinned)
+    for (Value& value : parts) {
+      rename(value);
+      program_.cleared.push_back(value.id);
+    }
+  if (!routine.pinned.empty())
+    program_.registerSlots[routine.function] = routine.pinned;
   renameAll(routine.prologue);
   for (BasicBlock& block : routine.blocks)
     renameAll(block.steps);

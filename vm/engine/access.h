@@ -29,11 +29,8 @@ struct Addresses {
 /// Points the op's window at the memory of one lane, or faults.
 inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_t address) {
   const Step& step = *op->step;
-  const unsigned size = step.transfer.bytes * step.transfer.count;
-  const Access access = step.kind == StepKind::Load    ? Access::Read
-                        : step.kind == StepKind::Store ? Access::Write
-                                                       : Access::Update;
-  x.windows[op->memo] = x.windowAt(op, warp, lane, step.space, address, size, size, access);
+  const unsigned size = step.transfer.size();
+  x.windows[op->memo] = x.windowAt(op, warp, lane, step.space, address, size, size, step.access());
 }
 
 /// For an address with a pattern: where offset 0 lies, if the accesses of all lanes, idle ones too,

@@ -1,5 +1,6 @@
 // Finds the memory that an address leads to, or says why there is none.
 #include "vm/engine/executor.h"
+#include "vm/observer.h"
 
 #include <algorithm>
 #include <charconv>
@@ -53,8 +54,9 @@ std::string describeShared(const Program& program, uint32_t sharedBytes, int64_t
                   "shared variable '" + nearest->name + "'");
 }
 
-/// The space that an address belongs to, and the address within it.
-std::pair<Space, uint64_t> classify(Space space, uint64_t address) {
+} // namespace
+
+Place placeOf(Space space, uint64_t address) {
   if (space == Space::Generic) {
     const uint64_t window = address & -kWindowSize;
     space = window == kSharedWindow  ? Space::SharedCluster
@@ -67,8 +69,6 @@ std::pair<Space, uint64_t> classify(Space space, uint64_t address) {
   address = static_cast<uint32_t>(address);
   return {space == Space::Param && address < kKernelParamBase ? Space::Local : space, address};
 }
-
-} // namespace
 
 const Region* Executor::regionAt(uint64_t address) {
   if (const uint64_t generation = machine.memory().generation();
@@ -87,7 +87,7 @@ const Region* Executor::regionAt(uint64_t address) {
 
 Window Executor::windowAt(const Op* op, unsigned warp, unsigned lane, Space named, uint64_t address,
                           uint64_t size, uint64_t alignment, Access access) {
-  const auto [space, inner] = classify(named, address);
+  const auto [space, inner] = placeOf(named, address);
   const Image& image = *launch.kernel->image;
   Window window;
   bool writable = true;

@@ -78,7 +78,7 @@ std::shared_ptr<const Code> bind(const Program& program, Target target) {
       op.run = reserveHandler();
     else if (step.kind == StepKind::Barrier || step.kind == StepKind::BarrierResult)
       op.run = barrierHandler(step);
-    else
+    else if (step.kind != StepKind::Mark)
       op.run = specialHandler(step);
   }
   return code;

@@ -2,6 +2,7 @@
 #include "vm/engine/executor.h"
 
 #include "vm/engine/grid.h"
+#include "vm/observer.h"
 
 #include <algorithm>
 
@@ -50,7 +51,11 @@ bool hasPath(const Bundle& bundle, Path::State state) {
 
 Executor::Executor(Grid& grid, unsigned worker)
     : kernels(grid.machine().options().target), launch(grid.launch()), machine(grid.machine()),
-      budget_(kFirstBudget), grid_(grid), worker_(worker) {}
+      budget_(kFirstBudget), grid_(grid), worker_(worker) {
+  for (Observer* observer : launch.observers)
+    if (observer->needs().steps)
+      stepObservers_.push_back(observer);
+}
 
 void Executor::merge(Register& result, Register& value) const {
   if (result.pattern && result.pattern == value.pattern && result.base == value.base)
@@ -222,15 +227,20 @@ const Op* Executor::abandonFaultedBlocks(const Op* op) {
 
 void Executor::runBundle(Bundle& next) {
   enter(next);
+  // The prologue is no part of the program as written.
+  const bool observed = !launch.observers.empty() && team->present > 0;
   const bool countsOps = team->shape.program->readsClock;
   for (const Op* op = reschedule(suspended()); op; op = reschedule(op)) {
     while (op < stop_) {
       try {
-        if (countsOps) [[unlikely]]
-          team->clock += kCyclesPerOp;
+        if (countsOps || observed) [[unlikely]] {
+          team->clock += op->step->kind == StepKind::Mark ? 0 : kCyclesPerOp;
+          op = observed ? runObserved(op) : op->run(op, *this);
+          continue;
+        }
         do
           op = op->run(op, *this);
-        while (op < stop_ && !countsOps);
+        while (op < stop_);
       } catch (const Fault& fault) {
         if (team->shape.gang == 1 || faultedBlock_ == 0 || fault.kind == FaultKind::Stopped)
           throw;
@@ -245,6 +255,7 @@ void Executor::prepare(Team& next) {
   team = &next;
   next.memoryGeneration = machine.memory().generation();
   next.origin = {};
+  next.present = 0;
   for (const auto& each : next.bundles) {
     each->reset(next.shape);
     each->start(next.code.ops.data(), each->warps);
@@ -289,6 +300,8 @@ Executor::Outcome Executor::run(Team& next) {
   }
   if (pending_)
     std::rethrow_exception(std::exchange(pending_, nullptr));
+  for (Observer* observer : launch.observers)
+    observer->teamEnded(next);
   return Outcome::Finished;
 }
 

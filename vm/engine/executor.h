@@ -94,6 +94,9 @@ public:
                                     uint64_t address, uint64_t size, uint64_t alignment,
                                     Access access);
 
+  void observeRange(unsigned warp, unsigned lane, ptx::Space space, uint64_t address, uint64_t size,
+                    Access access) const;
+
   // Faults
 
   [[noreturn, gnu::noinline]] void fault(const Op* op, unsigned warp, unsigned lane, FaultKind kind,
@@ -123,6 +126,7 @@ public:
 private:
   void enter(Bundle& next);
   void runBundle(Bundle& next);
+  const Op* runObserved(const Op* op);
   const Op* reschedule(const Op* next);
   void wakePaths();
   void surveyPaths();
@@ -141,6 +145,7 @@ private:
   unsigned impatience_ = 0;
   unsigned faultedBlock_ = 0;  // In the team.
   std::exception_ptr pending_; // Its fault, while the lower blocks of a gang go on.
+  std::vector<Observer*> stepObservers_;
   Grid& grid_;
   unsigned worker_;
   std::vector<Region> regions_; // Those found lately.

@@ -2,6 +2,7 @@
 
 #include "vm/engine/executor.h"
 #include "vm/numerics/host_rounding.h"
+#include "vm/observer.h"
 
 #include <algorithm>
 
@@ -36,7 +37,8 @@ Grid::Grid(const Machine& machine, const Launch& launch, WorkerPool& pool, TeamC
       teams_{(launch.grid[0] / launch.cluster[0] + shape_.gang - 1) / shape_.gang,
              launch.grid[1] / launch.cluster[1], launch.grid[2] / launch.cluster[2]},
       teamCount_(volumeOf(teams_)),
-      workers_(std::clamp<uint64_t>(teamCount_, 1, std::max(machine.options().threads, 1U))) {}
+      workers_(std::clamp<uint64_t>(
+          teamCount_, 1, launch.observers.empty() ? std::max(machine.options().threads, 1U) : 1)) {}
 
 void Grid::run() {
   if (workers_.size() > 1)
@@ -115,6 +117,8 @@ void Grid::start(Team& team, uint64_t number) const {
   team.number = number;
   team.start(first,
              shape_.gang > 1 ? std::min(shape_.gang, launch_.grid[0] - first[0]) : shape_.blocks());
+  for (Observer* observer : launch_.observers)
+    observer->teamStarted(team);
 }
 
 void Grid::setAside(Executor& executor, unsigned worker, std::unique_ptr<Team> team) {

@@ -1,5 +1,7 @@
 #include "vm/engine/team_cache.h"
 
+#include "vm/observer.h"
+
 #include <algorithm>
 
 namespace vgpu::vm {
@@ -27,6 +29,22 @@ unsigned chooseWarps(const Launch& launch, const TeamShape& shape, unsigned work
   return std::min<uint64_t>(warps / blockWarps, std::max<uint64_t>(share, 1)) * blockWarps;
 }
 
+unsigned dispatchWarps(const Launch& launch, const TeamShape& shape,
+                       const MachineOptions& options) {
+  // Where the order of warps can show, it must not depend on any setting.
+  const Kernel& fast = launch.observers.empty()
+                           ? *launch.kernel
+                           : launch.kernel->image->kernel(launch.kernel->index);
+  if (fast.program->order != Order::Hidden)
+    return shape.blockWarps();
+  for (const Observer* observer : launch.observers)
+    if (observer->needs().oneWarpAtATime)
+      return 1;
+  const unsigned warps = options.dispatchWarps != 0 ? std::min(options.dispatchWarps, kMaxWarps)
+                                                    : chooseWarps(launch, shape, options.threads);
+  return launch.observers.empty() ? warps : std::min(warps, shape.blockWarps());
+}
+
 } // namespace
 
 TeamShape shapeFor(const Launch& launch, const MachineOptions& options) {
@@ -36,10 +54,7 @@ TeamShape shapeFor(const Launch& launch, const MachineOptions& options) {
                       ? program->staticSharedBytes + launch.dynamicSharedBytes
                       : launch.kernel->staticSharedBytes};
   const unsigned blockWarps = shape.blockWarps();
-  // Where the order of warps can show, it must not depend on any setting.
-  const unsigned warps = program->order != Order::Hidden ? blockWarps
-                         : options.dispatchWarps != 0 ? std::min(options.dispatchWarps, kMaxWarps)
-                                                      : chooseWarps(launch, shape, options.threads);
+  const unsigned warps = dispatchWarps(launch, shape, options);
   if (volumeOf(launch.cluster) == 1 && warps >= 2 * blockWarps) {
     // Gangs of nearly equal size leave fewer lanes idle at the end of a row.
     const uint32_t most = warps / blockWarps;

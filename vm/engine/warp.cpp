@@ -14,6 +14,7 @@ void forEachPiece(Executor& x, unsigned warp, unsigned lane, ptx::Space space, u
   if (size == 0)
     return;
   const Window window = x.windowAt(x.warpOp, warp, lane, space, address, size, 1, access);
+  x.observeRange(warp, lane, space, address, size, access);
   const uint64_t offset = address - window.begin;
   if (window.kind != Window::Kind::Local) {
     copy(window.host + window.bias[warp] + offset, 0, size);
@@ -56,6 +57,8 @@ std::byte* Warp::access(unsigned lane, ptx::Space space, uint64_t address, uint6
     if (window.kind == Window::Kind::Local)
       fault(lane, FaultKind::IllegalInstruction, "this instruction cannot reach local memory");
   }
+  if (!x.launch.observers.empty())
+    x.observeRange(warp_, lane, space, address, size, access);
   return window.host + window.bias[warp_] + (address - window.begin);
 }
 
