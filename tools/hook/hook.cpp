@@ -1,0 +1,87 @@
+// `vgpu exec` preloads this library into every process, so that whatever nvcc, the linker or NVRTC
+// builds can run on vgpu.
+//
+// Fixed flags in NVCC_APPEND_FLAGS would not do, since the right ones depend on the command line
+// (`-cubin` refuses `-gencode`). A wrapper on PATH would miss every build that names its compiler
+// by an absolute path, as CMake does.
+
+#include "tools/hook/nvcc_flags.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+
+namespace vgpu::tools {
+namespace {
+
+void adjustNvcc(std::span<char*> commandLine) {
+  const char* appended = std::getenv("NVCC_APPEND_FLAGS");
+  std::vector<std::string> arguments(commandLine.begin(), commandLine.end());
+  appendWords(arguments, std::getenv("NVCC_PREPEND_FLAGS"));
+  appendWords(arguments, appended);
+
+  std::string flags = appended ? appended : "";
+  for (const std::string& flag : missingNvccFlags(arguments))
+    flags += " " + flag;
+  setenv("NVCC_APPEND_FLAGS", flags.c_str(), 1);
+}
+
+/// Builds that ask for the static runtime by name, as CMake's do, get the shared one beside it.
+void adjustLinker(std::span<char*> commandLine) {
+  constexpr std::string_view kArchive = "libcudart_static.a";
+  for (char* argument : commandLine) {
+    const std::string_view text = argument;
+    if (text == "-lcudart_static")
+      argument[std::strlen("-lcudart")] = '\0';
+    else if (text.ends_with(kArchive))
+      std::memcpy(argument + text.size() - kArchive.size(), "libcudart.so", sizeof "libcudart.so");
+  }
+}
+
+/// glibc gives constructors the arguments that `main` is about to get.
+[[gnu::constructor]] void adjustBuildTool(int count, char** arguments) {
+  if (count == 0)
+    return;
+  const std::span commandLine = std::span(arguments, count).subspan(1);
+  std::string_view program = arguments[0];
+  program.remove_prefix(program.find_last_of("/-") + 1); // Also x86_64-linux-gnu-ld.
+  if (program == "nvcc")
+    adjustNvcc(commandLine);
+  else if (program == "ld" || program.starts_with("ld."))
+    adjustLinker(commandLine);
+}
+
+using Compile = int(void* program, int count, const char* const* options);
+
+Compile* findNvrtc() {
+  constexpr const char* kName = "nvrtcCompileProgram";
+  void* found = dlsym(RTLD_NEXT, kName);
+  // A plug-in may have loaded NVRTC outside the global scope.
+  for (const char* library : {"libnvrtc.so.13", "libnvrtc.so.12"})
+    if (void* handle = found ? nullptr : dlopen(library, RTLD_LAZY | RTLD_NOLOAD))
+      found = dlsym(handle, kName);
+  return reinterpret_cast<Compile*>(found);
+}
+
+} // namespace
+
+/// Adds line information, without which a cubin from NVRTC holds no PTX.
+extern "C" [[gnu::visibility("default")]] int nvrtcCompileProgram(void* program, int count,
+                                                                  const char* const* options) {
+  constexpr int kInternalError = 11;
+  Compile* compile = findNvrtc();
+  if (!compile)
+    return kInternalError;
+  if (count < 0 || (count > 0 && !options))
+    return compile(program, count, options);
+
+  std::vector<const char*> adjusted(options, options + count);
+  if (std::ranges::none_of(adjusted, [](const char* option) {
+        return !option || !std::strcmp(option, "-G") || !std::strcmp(option, "--device-debug");
+      }))
+    adjusted.push_back("-lineinfo");
+  return compile(program, static_cast<int>(adjusted.size()), adjusted.data());
+}
+
+} // namespace vgpu::tools

@@ -1,0 +1,127 @@
+#include "tools/programs/compile.h"
+
+#include "tools/console.h"
+#include "tools/hook/nvcc_flags.h"
+#include "tools/programs/dependencies.h"
+#include "tools/programs/process.h"
+#include "tools/programs/toolchain.h"
+#include "tools/support.h"
+
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/StringSaver.h>
+
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/file.h>
+#include <unistd.h>
+
+namespace vgpu::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isSource(const std::string& argument) {
+  return argument.ends_with(".cu") && !argument.starts_with('-');
+}
+
+Words flagsOnFirstLine(const std::string& source) {
+  const auto text = readFile(source);
+  StringRef line = text->getBuffer().split('\n').first;
+  line.consume_front("\xEF\xBB\xBF");
+  if (!line.consume_front("// nvcc:"))
+    return {};
+  llvm::BumpPtrAllocator storage;
+  llvm::StringSaver saver(storage);
+  llvm::SmallVector<const char*> flags;
+  llvm::cl::TokenizeGNUCommandLine(line, saver, flags);
+  return {flags.begin(), flags.end()};
+}
+
+Words nvccCommand(const Words& arguments) {
+  Words command = {findNvcc()};
+  llvm::append_range(command, arguments);
+  for (const std::string& source : llvm::make_filter_range(arguments, isSource))
+    llvm::append_range(command, flagsOnFirstLine(source));
+  if (!valuesOfOption(command, {"-o", "--output-file"}).empty())
+    throw badInput("vgpu keeps what it compiles in its cache; to choose the file, use "
+                   "'vgpu exec -- nvcc ...'");
+
+  Words all = command;
+  appendWords(all, std::getenv("NVCC_PREPEND_FLAGS"));
+  appendWords(all, std::getenv("NVCC_APPEND_FLAGS"));
+  if (valuesOfOption(all, {"-ccbin", "--compiler-bindir"}).empty())
+    command.push_back("-ccbin=" + findHostCompiler());
+  if (!namesArchitecture(all))
+    command.emplace_back("-arch=sm_90");
+  llvm::append_range(command, missingNvccFlags(all));
+  return command;
+}
+
+/// One entry for each command. Whether its files have changed is for the entry to say.
+std::string cacheEntryFor(const Words& command) {
+  Words key = command;
+  key.push_back(fs::current_path());
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "C_INCLUDE_PATH",
+                               "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"})
+    key.push_back(getVariable(variable));
+  return cacheFolder("programs/" + digestOf(llvm::join(key, StringRef("\0", 1))));
+}
+
+void runNvcc(const Words& command, const std::string& source, const ScratchFolder& scratch) {
+  if (isTerminal(STDERR_FILENO))
+    printNote("compiling " + source);
+  const std::string log = scratch / "log";
+  Words inScratch = {"env", "TMPDIR=" + scratch.path(),
+                     "SUNPRO_DEPENDENCIES=" + scratch / "headers"};
+  llvm::append_range(inScratch, command);
+  const Outcome outcome = runProcess(inScratch, {"/dev/null", log, log});
+
+  const auto messages = readFile(log);
+  llvm::errs() << messages->getBuffer();
+  if (outcome.succeeded())
+    return;
+  if (messages->getBuffer().contains("undefined reference to `main'"))
+    throw badInput("'{0}' has no main function; to run a kernel in it, give --grid and --block",
+                   source);
+  throw badInput("nvcc could not compile '{0}'", source);
+}
+
+std::string compile(const Words& arguments, const char* extension) {
+  const std::string& source = *llvm::find_if(arguments, isSource);
+  Words command = nvccCommand(arguments);
+  const std::string entry = cacheEntryFor(command);
+  const std::string name = fs::path(source).stem().string() + extension;
+  const std::string manifest = entry + "/.inputs";
+  std::string output = entry + "/" + name;
+
+  const int lock = open(entry.c_str(), O_RDONLY | O_CLOEXEC);
+  const llvm::scope_exit unlock([&] { close(lock); });
+  flock(lock, LOCK_EX);
+  if (fs::exists(output) && isUpToDate(manifest))
+    return output;
+
+  // Built aside and renamed, since the old program may be running and this build may be cut short.
+  const ScratchFolder scratch;
+  const auto started = fs::last_write_time(scratch.path());
+  command.insert(command.end(), {"-o", scratch / "output"});
+  runNvcc(command, source, scratch);
+  if (!fs::exists(scratch / "output"))
+    throw badInput("with these flags nvcc makes nothing to run from '{0}'", source);
+  fs::remove(manifest);
+  fs::copy_file(scratch / "output", entry + "/.new", fs::copy_options::overwrite_existing);
+  fs::rename(entry + "/.new", output);
+  command.resize(command.size() - 2);
+  recordInputs(manifest, command, scratch / "headers", started);
+  return output;
+}
+
+} // namespace
+
+std::string compileProgram(const Words& arguments) { return compile(arguments, ""); }
+
+std::string compileToPtx(const std::string& source) {
+  return compile({source.starts_with('-') ? "./" + source : source, "-ptx", "-lineinfo"}, ".ptx");
+}
+
+} // namespace vgpu::tools

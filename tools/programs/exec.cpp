@@ -1,0 +1,68 @@
+// `vgpu exec`, and `vgpu run` on CUDA source.
+
+#include "tools/console.h"
+#include "tools/golden/golden.h"
+#include "tools/programs/compile.h"
+#include "tools/programs/inspect.h"
+#include "tools/programs/process.h"
+#include "tools/programs/toolchain.h"
+#include "tools/support.h"
+
+namespace vgpu::tools {
+namespace {
+
+// As a shell gives them.
+constexpr int kCannotExecute = 126, kCommandNotFound = 127;
+
+/// Only warns, since the program may never call what it cannot have.
+void warnAboutLinking(const std::string& command) {
+  try {
+    for (const std::string& problem : inspectLinking(findProgram(command).value_or("")).problems)
+      printWarning(problem);
+  } catch (const Error&) {
+    return; // A script, or a file that is the loader's to refuse.
+  }
+}
+
+void prepareFor(const Words& command) {
+  if (command.empty())
+    throw badInput("name a command, as in 'vgpu exec -- ./app'");
+  offerCompilers();
+  useVirtualDevice();
+  warnAboutLinking(command[0]);
+}
+
+} // namespace
+
+int execCommand(const Words& command) {
+  prepareFor(command);
+  try {
+    // The command takes our place, so its signals and exit status need no passing on.
+    replaceProcess(command);
+  } catch (const Error& error) {
+    printError(error.what());
+    return error.kind == ErrorKind::NotFound ? kCommandNotFound : kCannotExecute;
+  }
+}
+
+int runProgram(const RunOptions& options) {
+  if (!options.saves.empty() || !options.prints.empty())
+    throw badInput("--save and --print are for kernels, not for whole programs");
+  Words command = {compileProgram(options.words)};
+  llvm::append_range(command, options.programArguments);
+  if (options.timeout == 0)
+    return execCommand(command);
+
+  prepareFor(command);
+  const Outcome outcome = runProcess(command, {.timeout = options.timeout, .passSignals = true});
+  if (outcome.timedOut)
+    throw Error(ErrorKind::Stopped, "the program was stopped at its time limit");
+  return outcome.passOn();
+}
+
+int captureCommand(const Words& command, const std::string& folder) {
+  prepareFor(command);
+  return captureTests(folder, [&] { return runProcess(command, {.passSignals = true}); }).passOn();
+}
+
+} // namespace vgpu::tools
