@@ -87,6 +87,17 @@ TEST_CASE("bfe and bfi stop at the width, with literal operands too", "[vm][bits
   });
 }
 
+TEST_CASE("a literal field past 32 bits gives what ptxas makes of it", "[vm][bits]") {
+  checkExamples({
+      {"bfe.s32 %r0, %r1, 32, 1", {1}, 0xffffffff},
+      {"bfe.s32 %r0, %r1, %r2, %r3", {1, 32, 1}, 0},
+      {"bfi.b32 %r0, %r1, %r2, 5, 32", {0, 0xffffffff}, 0xffffffff},
+      {"bfi.b32 %r0, %r1, %r2, 5, 33", {0, 0xffffffff}, 0xffffffdf},
+      {"bfi.b32 %r0, %r1, %r2, 8, 33", {0, 0xffffffff}, 0xff},
+      {"bfi.b32 %r0, %r1, %r2, %r3, %r4", {0, 0xffffffff, 5, 32}, 0x1f},
+  });
+}
+
 TEST_CASE("a field's length is one byte for 32 bits and whole for 64", "[vm][bits]") {
   checkExamples({
       {"bfe.u32 %r0, %r1, %r2, %r3", {0x1234, 0, 256}, 0},

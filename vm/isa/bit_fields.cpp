@@ -24,6 +24,8 @@ template <class T> uint32_t findHighest(const bool& asShift, T a) {
 
 /// The `offset`th one, counting up or down from bit `base`.
 uint32_t findNth(uint32_t mask, uint32_t base, int32_t offset) {
+  if (offset == INT32_MIN) // as on the card
+    return 0;
   if (offset == 0)
     return (integer::shiftRight(mask, base) & 1) != 0 ? base : kNotFound;
   const int32_t step = offset > 0 ? 1 : -1;
@@ -91,11 +93,30 @@ void decodeReverse(const Instruction& instruction, Emitter& emitter) {
   emitForWidth(instruction, emitter, []<class T>() { return &vectorised<reverse<T>>; });
 }
 
+bool isLiteral(const ptx::Operand& operand) {
+  return operand.kind == ptx::Operand::Kind::Immediate;
+}
+
+/// Whether ptxas makes special code for the field: it is a literal one, in a register of 32 bits.
+/// Past the width that code departs from the manual, and we follow it.
+bool isFixedField(const Instruction& instruction) {
+  const auto last = instruction.operands.rbegin();
+  return ptx::bitsOf(instruction.type()) == 32 && isLiteral(last[0]) && isLiteral(last[1]) &&
+         !isLiteral(last[2]);
+}
+
 void decodeInsert(const Instruction& instruction, Emitter& emitter) {
-  emitForWidth(instruction, emitter, []<class T>() { return &vectorised<insert<T>>; });
+  Instruction assembled = instruction;
+  if (isFixedField(instruction) && instruction.operands[3].value % 8 != 0)
+    assembled.operands[4].value %= 32;
+  emitForWidth(assembled, emitter, []<class T>() { return &vectorised<insert<T>>; });
 }
 
 void decodeExtract(const Instruction& instruction, Emitter& emitter) {
+  const auto& operands = instruction.operands;
+  if (isFixedField(instruction) && ptx::isSigned(instruction.type()) && operands[2].value >= 32 &&
+      operands[3].value != 0)
+    return emitter.move(emitter.value(operands[0]), emitter.constant(Width::Narrow, UINT32_MAX));
   emitter.lanes(
       ops::forLongInteger(instruction.type(), []<class T>() { return &vectorised<extract<T>>; }),
       instruction);
@@ -123,7 +144,7 @@ void decodeMakeMask(const Instruction& instruction, Emitter& emitter) {
 
 std::string checkField(const Instruction& instruction) {
   const auto isTooLarge = [](const ptx::Operand& operand) {
-    return operand.kind == ptx::Operand::Kind::Immediate && operand.value > 255;
+    return isLiteral(operand) && operand.value > 255;
   };
   const auto last = instruction.operands.rbegin();
   return isTooLarge(last[0]) || isTooLarge(last[1])

@@ -39,6 +39,12 @@ template <class T> T copySign(T sign, T size) {
   return fromBits<T>(signOf(sign) | magnitudeOf(size));
 }
 
+/// ptxas turns some negations into arithmetic of their own, which no product fuses through.
+bool fusesThrough(const Instruction& negation) {
+  return negation.type() != Type::BF16x2 &&
+         !(ops::isShortFloat(negation.type()) && negation.has("ftz"));
+}
+
 void decodeArithmetic(const Instruction& instruction, Emitter& emitter) {
   ops::floatArithmetic(kernelsFor(instruction.type(), instruction.has("ftz")), instruction, emitter)
       .into(instruction.operands[0]);
@@ -111,10 +117,9 @@ Pipeline ops::floatArithmetic(const FloatKernels& kernels, const Instruction& in
       return fusing(kernels.subtract, Algebra::FloatSubtract);
     if (opcode == "mul")
       return fusing(kernels.multiply, Algebra::FloatMultiply);
-    // To ptxas, neg.bf16x2 is a multiply-add of its own.
     if (opcode == "neg")
-      return instruction.type() == Type::BF16x2 ? *kernels.negate
-                                                : fusing(kernels.negate, Algebra::FloatNegate);
+      return fusesThrough(instruction) ? fusing(kernels.negate, Algebra::FloatNegate)
+                                       : *kernels.negate;
     if (opcode == "abs")
       return *kernels.absolute;
     return {*kernels.contraction.multiplyAdd, {.rounding = rounding.value_or(Rounding::Nearest)}};
