@@ -36,20 +36,24 @@ private:
   static constexpr unsigned kMaxRowBytes = 256 * 32;
   using RowBuffer = std::array<std::byte, kMaxRowBytes>;
 
-  void addTiledRows(const Coordinates& corner, const auto& add);
-  void addPixels(const Coordinates& corner, const Coordinates& offsets, const auto& add);
+  /// The part of a row that is inside the tensor: `count` elements, from the one at `first`.
+  struct Row {
+    std::byte* host = nullptr;
+    unsigned first = 0, count = 0;
+  };
+
+  void forEachTiledRow(const Coordinates& corner, const auto& use) const;
+  void forEachPixel(const Coordinates& corner, const Coordinates& offsets, const auto& use) const;
+  Row locate(Warp& warp, unsigned lane, Access access, const Coordinates& at) const;
   void fill(RowBuffer& row) const;
   /// Calls `use(shared bytes, offset in the row, size)` for the pieces of a row.
   void forEachPiece(Place place, unsigned row, const auto& use) const;
   /// Calls `use(global bytes, offset in the row, size)` for the part that is inside the tensor.
-  void forEachRun(std::byte* row, const auto& use) const;
+  void forEachRun(const Row& row, const auto& use) const;
 
   TensorMap map_;
-  unsigned elementBytes_, rowBytes_, pitch_;
-  /// Of each row, `inside_` elements from the one at `first_` are within the first dimension.
-  unsigned first_ = 0, inside_ = 0;
-  /// The first of those in each row, or null for a row outside the tensor.
-  std::vector<std::byte*> rows_;
+  unsigned elementBytes_, rowLength_, rowBytes_, pitch_;
+  std::vector<Row> rows_;
 };
 
 } // namespace vgpu::vm

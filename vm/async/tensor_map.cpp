@@ -30,7 +30,7 @@ const char* problemWithTensor(const TensorMap& map) {
     const uint64_t stride = dimension == 0 ? 0 : map.strides[dimension - 1];
     if (stride % alignment != 0 || stride >= kMaxStride)
       return "a stride must be aligned like the address, and less than 2^40";
-    if (map.step(dimension) > kMaxStep)
+    if (map.stepsLessOne[dimension] >= kMaxStep)
       return "an element stride must be from 1 to 8";
   }
   return nullptr;
@@ -40,11 +40,11 @@ const char* problemWithPixels(const TensorMap& map) {
   if (map.box(1) > kMaxPixels)
     return "a column has from 1 to 1024 pixels";
   const int32_t limit = 1 << (map.im2colBits() - 1);
-  for (unsigned index = 0; index < map.rank() - 2; ++index) {
-    const int32_t lower = map.lowerCorner[index], upper = map.upperCorner[index];
+  for (unsigned axis = 0; axis < map.axes(); ++axis) {
+    const int32_t lower = map.lowerCorner[axis], upper = map.upperCorner[axis];
     if (lower < -limit || lower >= limit || upper < -limit || upper >= limit)
       return "a corner of the pixels' box is out of range for the rank";
-    if (map.size(index + 1) + upper <= lower)
+    if (map.pixelsEnd(axis) <= lower)
       return "the pixels' box is empty";
   }
   return nullptr;

@@ -42,13 +42,24 @@ struct TensorMap {
   unsigned rank() const { return rankLessOne + 1; }
   int64_t size(unsigned dimension) const { return int64_t{sizesLessOne[dimension]} + 1; }
   unsigned box(unsigned dimension) const { return boxLessOne[dimension] + 1; }
-  unsigned step(unsigned dimension) const { return stepsLessOne[dimension] + 1; }
-  /// How many elements of the box a copy visits.
-  unsigned visits(unsigned dimension) const { return boxLessOne[dimension] / step(dimension) + 1; }
+  /// Without interleaving, the first dimension's step is ignored.
+  unsigned step(unsigned dimension) const {
+    return dimension == 0 && interleave == 0 ? 1 : stepsLessOne[dimension] + 1;
+  }
+  /// How many elements of the box a copy visits. Interleaved, it takes one group of channels.
+  unsigned visits(unsigned dimension) const {
+    return interleave != 0 && dimension == axes() ? 1 : boxLessOne[dimension] / step(dimension) + 1;
+  }
   unsigned elementBytes() const;
   unsigned swizzleBytes() const { return 16U << swizzle; }
-  /// The bits of a corner or an offset of im2col: the spatial dimensions share 16.
-  unsigned im2colBits() const { return 16 / (rank() - 2); }
+
+  /// An image has spatial axes, and two more dimensions: its channels and then its number. The
+  /// channels come first, unless they are interleaved: then their groups come after the axes.
+  unsigned axes() const { return rank() - 2; }
+  unsigned dimensionOf(unsigned axis) const { return interleave != 0 ? axis : axis + 1; }
+  int64_t pixelsEnd(unsigned axis) const { return size(dimensionOf(axis)) + upperCorner[axis]; }
+  /// The bits of a corner or an offset of im2col: the axes share 16.
+  unsigned im2colBits() const { return 16 / axes(); }
 
   /// The first of the rules of cuTensorMapEncodeTiled or Im2col that it breaks, or nothing.
   std::string problem() const;

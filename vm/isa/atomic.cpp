@@ -20,15 +20,12 @@ template <Reducer Operation, class T> uint64_t updatePair(uint64_t old, uint64_t
   return update<Operation, T>(old, b, 0) | update<Operation, T>(old >> 16, b >> 16, 0) << 16;
 }
 
-// Global memory has its own adders. That for f32 flushes subnormals, and that for f64 passes a
-// signalling NaN on as it is.
+// Global memory has its own adders.
 uint64_t addGlobalF32(uint64_t old, uint64_t b, uint64_t) {
-  return toLane(flush(fp::add(flush(fromLane<float>(old)), flush(fromLane<float>(b)))));
+  return toLane(addFlushing(fromLane<float>(old), fromLane<float>(b)));
 }
 uint64_t addGlobalF64(uint64_t old, uint64_t b, uint64_t) {
-  if (isNan(fromLane<double>(b)))
-    return b;
-  return isNan(fromLane<double>(old)) ? old : update<Reducer::Add, double>(old, b, 0);
+  return toLane(addKeepingNans(fromLane<double>(old), fromLane<double>(b)));
 }
 uint64_t addSharedF64(uint64_t old, uint64_t b, uint64_t) {
   return update<Reducer::Add, double>(b, old, 0);

@@ -21,8 +21,11 @@ Values sourcesOf(const Instruction& instruction, Emitter& emitter) {
 }
 
 Reduction operationOf(const Instruction& instruction) {
-  return instruction.types.empty() ? copyBytes
-                                   : reductionFor(reducerOf(instruction), instruction.type());
+  if (instruction.opcode() != "red" && !instruction.has("reduce"))
+    return copyBytes;
+  // Only `red.async` has `.add.s64`, which is the same sum.
+  const bool signedSum = instruction.has("add") && instruction.has("s64");
+  return reductionFor(reducerOf(instruction), signedSum ? ptx::Type::U64 : instruction.type());
 }
 
 uint32_t checkedSize(const Warp& warp, unsigned lane) {
@@ -117,8 +120,7 @@ void decodeSignallingStore(const Instruction& instruction, Emitter& emitter) {
   const auto& operands = instruction.operands;
   Values sources = emitter.values(operands[1]);
   sources.insert(sources.begin(), {emitter.value(operands[0]), emitter.value(operands[2])});
-  emitter.warps(SignallingStore{instruction.space(),
-                                instruction.opcode() == "st" ? copyBytes : operationOf(instruction),
+  emitter.warps(SignallingStore{instruction.space(), operationOf(instruction),
                                 instruction.vectorLength(), ptx::bytesOf(instruction.type())},
                 {}, sources);
 }

@@ -63,7 +63,7 @@ struct Arrival {
     if (count > pending())
       CopyQueue::of(warp).signal();
     if (count > pending())
-      warp.fault(lane, FaultKind::IllegalInstruction,
+      warp.fault(lane, FaultKind::Trap,
                  "the mbarrier waits for " + std::to_string(pending()) + " more arrivals, but " +
                      std::to_string(count) + " came; was it initialised, with the right count?");
     if (expectsBytes)

@@ -14,6 +14,22 @@ using ptx::Space;
 using ptx::Type;
 using Element = TensorMap::Element;
 
+const char* problemWithCorner(const TensorMap& map, const TensorBox::Coordinates& corner,
+                              bool stores) {
+  if (map.interleave == 0 && corner[0] * map.elementBytes() % kBulkUnit != 0)
+    return "a box must start at a multiple of 16 bytes in its first dimension";
+  if (stores && std::ranges::min(corner) < 0)
+    return "a box that is stored cannot start at a negative coordinate";
+  for (unsigned axis = 0; map.im2col != 0 && axis < map.axes(); ++axis) {
+    const int64_t start = corner[map.dimensionOf(axis)];
+    if (start < map.lowerCorner[axis] || start >= map.pixelsEnd(axis))
+      return "the first pixel is outside the tensor map's box of pixels";
+    if (stores && (map.lowerCorner[axis] < 0 || map.upperCorner[axis] > 0))
+      return "a box of pixels that is stored cannot reach outside the tensor";
+  }
+  return nullptr;
+}
+
 /// How a copy names its box. Its step's sources are in the order of these constants.
 struct BoxOperands {
   static constexpr unsigned kShared = 0, kBarrier = 1, kMulticast = 2, kMap = 3, kCorner = 4;
@@ -46,16 +62,11 @@ struct BoxOperands {
     TensorBox::Coordinates corner{}, offsets{};
     for (unsigned dimension = 0; dimension < rank; ++dimension)
       corner[dimension] = warp.in<int32_t>(kCorner + dimension)[lane];
-    for (unsigned index = 0; hasOffsets && index < rank - 2; ++index)
-      offsets[index + 1] = warp.in(kCorner + rank + index)[lane] % (1U << map.im2colBits());
-    if (map.interleave == 0 && corner[0] * map.elementBytes() % kBulkUnit != 0)
-      warp.fault(lane, FaultKind::IllegalInstruction,
-                 "a box must start at a multiple of 16 bytes in its first dimension, not at "
-                 "element " +
-                     std::to_string(corner[0]));
-    if (access != Access::Read && std::ranges::min(corner) < 0)
-      warp.fault(lane, FaultKind::IllegalInstruction,
-                 "a box that is stored cannot start at a negative coordinate");
+    for (unsigned axis = 0; hasOffsets && axis < map.axes(); ++axis)
+      offsets[map.dimensionOf(axis)] =
+          warp.in(kCorner + rank + axis)[lane] % (1U << map.im2colBits());
+    if (const char* problem = problemWithCorner(map, corner, access != Access::Read))
+      warp.fault(lane, FaultKind::IllegalInstruction, problem);
     return {warp, lane, access, map, corner, offsets};
   }
 };
@@ -103,7 +114,8 @@ Reduction reductionOf(Reducer reducer, Element element) {
   constexpr std::array types{Type::U8,   Type::U16, Type::U32, Type::S32, Type::U64,
                              Type::S64,  Type::F16, Type::F32, Type::F32, Type::F64,
                              Type::BF16, Type::F32, Type::F32};
-  return reductionFor(reducer, types.at(static_cast<size_t>(element)));
+  return reductionFor(reducer, types.at(static_cast<size_t>(element)),
+                      element == Element::F32Ftz || element == Element::TF32Ftz);
 }
 
 void startStore(Warp& warp, unsigned lane, const BoxOperands& operands,

@@ -41,4 +41,13 @@ template <Reducer Operation, class T> T combine(T old, T operand) {
     }
 }
 
+inline float addFlushing(float old, float operand) {
+  return flush(fp::add(flush(old), flush(operand)));
+}
+
+/// The adder of global memory passes a signalling NaN on as it is.
+inline double addKeepingNans(double old, double operand) {
+  return isNan(operand) ? operand : isNan(old) ? old : fp::add(old, operand);
+}
+
 } // namespace vgpu::vm
