@@ -25,9 +25,11 @@ struct SurfaceAccess {
   /// Of an element. Its register may be wider.
   Width width() const { return elementBytes == 8 ? Width::Wide : Width::Narrow; }
 
-  /// A cube's faces are addressed as layers.
+  /// An instruction for planes takes whatever is made of them, a cube's faces too.
   bool suits(Geometry actual) const {
-    return geometry == (isCube(actual) ? Geometry::Planes : actual);
+    if (geometry == Geometry::Volume)
+      return actual == Geometry::Volume;
+    return (dimensionsOf(geometry) == 1) == (dimensionsOf(actual) == 1);
   }
 
   /// Null for a lane that is outside and is to do nothing.

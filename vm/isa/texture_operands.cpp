@@ -35,13 +35,29 @@ uint32_t channelTypeOf(const Texture& texture) {
   return single;
 }
 
+uint32_t layersOf(const Texture& texture) {
+  const uint32_t slices = texture.levels[0].size[2];
+  return isLayered(texture.geometry) ? slices / (isCube(texture.geometry) ? kCubeFaces : 1) : 0;
+}
+
+/// The card reports the layers as one more dimension, and 0 for those that are left.
+std::array<uint32_t, 3> reportedSize(const Texture& texture, uint32_t level) {
+  const auto [width, height, depth] = texture.levels[level].size;
+  if (texture.geometry == Geometry::Line && !texture.surface)
+    return {width, 1, 0};
+  if (dimensionsOf(texture.geometry) == 1)
+    return {width, layersOf(texture), 0};
+  const bool slices = texture.geometry == Geometry::Volume || (texture.surface && isCube(texture.geometry));
+  return {width, height, slices ? depth : layersOf(texture)};
+}
+
 uint32_t answer(Query query, const Texture& texture, uint32_t level) {
   constexpr uint32_t red = 0x10b0, redGreen = 0x10b2, redGreenBlueAlpha = 0x10b5;
   // PTX's numbers for wrap, clamp to the edge, mirror and clamp to the border.
   constexpr std::array<uint32_t, 4> addressModes{0, 3, 1, 4};
   if (level >= texture.levels.size())
     return 0;
-  const auto [width, height, depth] = texture.levels[level].size;
+  const auto [width, height, depth] = reportedSize(texture, level);
   const unsigned channels = texture.format.channels;
   switch (query) {
   case Query::Width:
@@ -49,7 +65,7 @@ uint32_t answer(Query query, const Texture& texture, uint32_t level) {
   case Query::Height:
     return height;
   case Query::Depth:
-    return texture.geometry == Geometry::Volume ? depth : 1;
+    return depth;
   case Query::ChannelType:
     return channelTypeOf(texture);
   case Query::ChannelOrder:
@@ -57,7 +73,7 @@ uint32_t answer(Query query, const Texture& texture, uint32_t level) {
   case Query::Normalized:
     return texture.sampling.normalizedCoordinates ? 1 : 0;
   case Query::Layers:
-    return isLayered(texture.geometry) ? depth / (isCube(texture.geometry) ? kCubeFaces : 1) : 0;
+    return layersOf(texture);
   case Query::Levels:
     return texture.levels.size();
   case Query::Filter:

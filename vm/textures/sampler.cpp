@@ -179,14 +179,21 @@ private:
     return absent || seamless() || (repeats(mode) && !normalized_) ? AddressMode::Clamp : mode;
   }
 
+  /// A normalized coordinate is cut to a multiple of the inverse of this.
+  double normalizedSteps(unsigned level) const {
+ const auto [width, height, depth] = texture_.levels[level].size;
+    const uint32_t longest = std::max({width, height, volume() ? depth : 1});
+    return longest > 1 << 16 ? 0x1p23 : longest > 1 << 13 ? 0x1p22 : 0x1p21;
+  }
+
   /// In texels, and near enough for 32 bits.
-  Each<double> scaledPositions(unsigned number, const Axis& axis) const {
+  Each<double> scaledPositions(unsigned number, unsigned level, const Axis& axis) const {
     Each<double> x = forEachLane([&](unsigned lane) -> double {
       const float value = flush(fromBits<float>(position_[number][lane]));
       return isNan(value) ? 0 : std::min(std::max(value, -0x1p24F), 0x1p24F);
     });
     if (normalized_) {
-      const double steps = axis.size > 1 << 13 ? 0x1p22 : 0x1p21, step = axis.size / steps;
+      const double steps = normalizedSteps(level), step = axis.size / steps;
       const double period = repeats(axis.mode) ? 2 * steps : 0;
       x = forEachLane([&](unsigned lane) {
         return (std::floor(x[lane] * steps) - std::floor(x[lane] / 2) * period) * step;
@@ -209,7 +216,7 @@ private:
       // A texel's value lies at its centre, and a weight is rounded to the nearest.
       const double shift = linear_ ? 0.5 - kWholeWeight / 2.0 : 0;
       const int32_t fractionMask = linear_ ? kWholeWeight - 1 : 0;
-      const Each<double> x = scaledPositions(number, axis);
+      const Each<double> x = scaledPositions(number, level, axis);
       for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         const auto fixed =
             static_cast<int32_t>(std::floor(std::floor(x[lane] * (2 * kWholeWeight)) / 2 + shift));
@@ -359,8 +366,8 @@ private:
       const Axis z = locate(2, level);
       slices = {z.texels(0), z.texels(1)};
       for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        totals[1][lane] = shareOf(weights[lane], z.fraction[lane]);
-        totals[0][lane] -= totals[1][lane];
+        totals[0][lane] = shareOf(weights[lane], kWholeWeight - z.fraction[lane]);
+ totals[1][lane] = weights[lane] - totals[0][lane];
       }
     }
     for (unsigned slice = 0; slice < (volume() ? 2 : 1); ++slice) {
