@@ -108,6 +108,7 @@ void Context::runGrid(const Launch& launch, Run& run, DeviceWork& children) {
                   .id = ++grids_,
                   .gridBarrier = barrier ? barrier->address : 0,
                   .monitor = &run.monitor,
+                  .textures = &textures_,
                   .host = &children};
   grid.stackBytes = std::max(grid.stackBytes, stackBytes_.load());
   run.totalBlocks += shape.grid.count();

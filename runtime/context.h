@@ -4,6 +4,7 @@
 #include "runtime/hardware.h"
 #include "runtime/host_functions.h"
 #include "runtime/module.h"
+#include "vm/textures/texture.h"
 
 #include <atomic>
 #include <condition_variable>
@@ -36,6 +37,7 @@ public:
   Hardware& hardware() const { return *hardware_; }
   unsigned device() const { return device_; }
   DeviceHeap& heap() { return heap_; }
+  vm::TextureTable& textures() { return textures_; }
   /// The functions that PTX may call without defining them.
   const vm::HostFunctions& hostFunctions() const { return hostFunctions_; }
 
@@ -57,6 +59,7 @@ private:
   std::shared_ptr<Hardware> hardware_;
   unsigned device_;
   DeviceHeap heap_;
+  vm::TextureTable textures_;
   std::mutex outputMutex_;
   vm::HostFunctions hostFunctions_;
   std::atomic<uint32_t> stackBytes_ = 0;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 #include <utility>
 
 namespace vgpu::driver {
@@ -33,6 +34,9 @@ public:
   CUresult fault() const { return fault_.load(std::memory_order_acquire); }
   /// Drops all work. False if that has happened before.
   bool abandon(CUresult reason);
+
+  /// Texture and surface objects that are destroyed, but that queued kernels may still use.
+  std::unordered_set<uint64_t> retiredTextures;
 
 private:
   void failWithCurrentException();

@@ -43,7 +43,8 @@ struct SurfaceAccess {
     if ((x & (bytes - 1)) != 0)
       refuse(warp, lane, FaultKind::Misaligned, "x is not a multiple of " + std::to_string(bytes));
 
-    const std::array<int64_t, 3> wanted{x, coordinate(1), coordinate(2)};
+    const int64_t z = isLayered(geometry) ? warp.in<uint32_t>(3)[lane] : coordinate(2);
+    const std::array<int64_t, 3> wanted{x, coordinate(1), z};
     const std::array<int64_t, 3> last{(int64_t{level.size[0]} * surface.format.bytes() - bytes) &
                                           -bytes,
                                       level.size[1] - 1, level.size[2] - 1};

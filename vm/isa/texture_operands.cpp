@@ -47,7 +47,8 @@ std::array<uint32_t, 3> reportedSize(const Texture& texture, uint32_t level) {
     return {width, 1, 0};
   if (dimensionsOf(texture.geometry) == 1)
     return {width, layersOf(texture), 0};
-  const bool slices = texture.geometry == Geometry::Volume || (texture.surface && isCube(texture.geometry));
+  const bool slices =
+      texture.geometry == Geometry::Volume || (texture.surface && isCube(texture.geometry));
   return {width, height, slices ? depth : layersOf(texture)};
 }
 

@@ -181,7 +181,7 @@ private:
 
   /// A normalized coordinate is cut to a multiple of the inverse of this.
   double normalizedSteps(unsigned level) const {
- const auto [width, height, depth] = texture_.levels[level].size;
+    const auto [width, height, depth] = texture_.levels[level].size;
     const uint32_t longest = std::max({width, height, volume() ? depth : 1});
     return longest > 1 << 16 ? 0x1p23 : longest > 1 << 13 ? 0x1p22 : 0x1p21;
   }
@@ -367,7 +367,7 @@ private:
       slices = {z.texels(0), z.texels(1)};
       for (unsigned lane = 0; lane < kWarpSize; ++lane) {
         totals[0][lane] = shareOf(weights[lane], kWholeWeight - z.fraction[lane]);
- totals[1][lane] = weights[lane] - totals[0][lane];
+        totals[1][lane] = weights[lane] - totals[0][lane];
       }
     }
     for (unsigned slice = 0; slice < (volume() ? 2 : 1); ++slice) {
