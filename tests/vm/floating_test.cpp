@@ -1,6 +1,9 @@
 #include "tests/vm/scalar_instruction.h"
 
 #include <catch2/catch_test_macros.hpp>
+#include <llvm/ADT/ScopeExit.h>
+
+#include <cfenv>
 
 using namespace vgpu;
 using test::checkExamples;
@@ -53,6 +56,19 @@ TEST_CASE("a directed rounding holds for its own instruction only", "[vm][float]
       {"cvt.rz.f32.s32 %r0, 2147483647", {}, 0x4effffff},
       {"cvt.rm.f64.u64 %d0, %d1", {0}, 0},
   });
+}
+
+TEST_CASE("the caller's rounding mode changes no result, and is kept", "[vm][float]") {
+  const llvm::scope_exit restore([] { std::fesetround(FE_TONEAREST); });
+  std::fesetround(FE_UPWARD);
+  checkExamples({
+      {"add.f32 %r0, %r1, %r2", {0x3f800000, 1}, 0x3f800000},
+      {"add.f32 %r0, 0f3f800000, 0f00000001", {}, 0x3f800000},
+      {"cvt.rn.f16.f32 %h0, %r1", {0x32800000}, 0},
+      {"cvt.rni.s32.f32 %r0, %r1", {0x40200000}, 2},
+      {"div.u32 %r0, %r1, %r2", {0xfffffffe, 0xffffffff}, 0},
+  });
+  CHECK(std::fegetround() == FE_UPWARD);
 }
 
 TEST_CASE(".sat and .relu turn -0 into +0", "[vm][float]") {
