@@ -268,6 +268,9 @@ TEST_CASE("floating-point instructions give the same bits on every SIMD target",
   checkTargetsAgree("%r0, %d1", randomFloats(1, kF64), {"cvt.{rn,rp}{,.ftz}.f32.f64"});
 
   const auto singles = randomFloats(3, kF32);
+  checkTargetsAgree("%h0, %r1", singles, {"cvt.{rz,rm,rp}.{f16,bf16}.f32"});
+  checkTargetsAgree("%h0, %r1, %r2", singles, {"cvt.rn.satfinite{,.relu}.{e4m3x2,e5m2x2}.f32"});
+  checkTargetsAgree("%r0, %h1", singles, {"cvt.rn.f16x2.{e4m3x2,e5m2x2}"});
   checkTargetsAgree("%d0, %r1", singles, {"cvt{,.ftz}.f64.f32"});
   checkTargetsAgree("%r0, %r1", singles, {"cvt.{rn,rna}.tf32.f32", "{abs,neg}.{f16x2,bf16x2}"});
   checkTargetsAgree("%r0, %r1, %r2", singles,

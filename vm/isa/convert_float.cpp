@@ -1,7 +1,7 @@
-// Conversions to floating point. Rounding to nearest has vector code; the narrow formats' other
-// roundings go through `encodeFloat`.
+// Conversions to floating point.
 #include "vm/isa/operations.h"
 #include "vm/numerics/arithmetic.h"
+#include "vm/numerics/narrowing.h"
 
 #include <cmath>
 
@@ -62,21 +62,6 @@ template <class T> uint32_t narrowPairToNearest(float high, float low) {
   return pairOf(fromFloat<T>(low), fromFloat<T>(high));
 }
 
-/// A conversion to a format of 8 or 16 bits, with its modifiers.
-struct Narrowing {
-  FloatFormat format;
-  Rounding rounding;
-  bool relu, finite;
-
-  bool isPlain() const { return rounding == Rounding::Nearest && !finite; }
-
-  uint32_t operator()(double value) const {
-    const uint32_t bits = encodeFloat(format, relu && value <= 0 ? 0.0 : value, rounding);
-    const bool infinite = format.hasInfinity && (bits & ~format.sign()) == format.infinity();
-    return finite && infinite ? bits - 1 : bits;
-  }
-};
-
 Narrowing narrowingOf(const Instruction& instruction) {
   return {formatOf(instruction.type()), roundingOrNearest(instruction), instruction.has("relu"),
           instruction.has("satfinite")};
@@ -85,7 +70,8 @@ Narrowing narrowingOf(const Instruction& instruction) {
 uint32_t narrowFloat(const Narrowing& narrow, float value) { return narrow(value); }
 
 uint32_t narrowPair(const Narrowing& narrow, float high, float low) {
-  return narrow(high) * 2 * narrow.format.sign() | narrow(low);
+  return narrow(high) << (1 + narrow.format.exponentBits + narrow.format.fractionBits) |
+         narrow(low);
 }
 
 /// From an f64, a NaN keeps its sign and the top of its payload.
@@ -97,15 +83,14 @@ uint32_t narrowDouble(const Narrowing& narrow, double value) {
   return (signOf(value) != 0 ? format.sign() : 0) | (top & format.canonicalNan());
 }
 
-struct Widening {
-  FloatFormat format;
-  bool relu;
-};
-
-uint32_t widenBytes(const Widening& mode, uint32_t bytes) {
-  const auto widen = [&](uint32_t byte) {
-    const Half value = fromFloat<Half>(static_cast<float>(decodeFloat(mode.format, byte)));
-    return mode.relu ? fp::rectify(value) : value;
+/// The f16 with the same fields as an 8-bit float differs from it by a power of two.
+template <const FloatFormat& Format> uint32_t widenBytes(uint32_t bytes) {
+  const auto widen = [](uint32_t byte) {
+    constexpr float scale = 1 << (kF16.bias() - Format.bias());
+    const uint32_t size = byte & 0x7f, aligned = size << (kF16.fractionBits - Format.fractionBits);
+    const Half value =
+        fromFloat<Half>(toFloat(fromBits<Half>((byte & 0x80) << 8 | aligned)) * scale);
+    return fp::choose(size == uint32_t{Format.canonicalNan()}, kCanonicalNan<Half>, value);
   };
   return pairOf(widen(bytes), widen(bytes >> 8));
 }
@@ -129,8 +114,8 @@ template <bool Nearest> uint32_t toTF32(float value) {
 /// From one f32, or from two for a pair.
 void narrowFromF32(Pipeline& steps, Type to, const Narrowing& narrowing) {
   const bool pair = to != Type::F16 && to != Type::BF16;
-  if (!narrowing.isPlain()) {
-    steps.then({pair ? scalar<narrowPair> : scalar<narrowFloat>, {.mode = narrowing}});
+  if (narrowing.rounding != Rounding::Nearest || narrowing.finite) {
+    steps.then({pair ? vectorised<narrowPair> : vectorised<narrowFloat>, {.mode = narrowing}});
     return;
   }
   if (ops::isBFloat(to))
@@ -235,8 +220,12 @@ void decodeToPair(const Instruction& instruction, Emitter& emitter) {
 }
 
 void decodeFromBytes(const Instruction& instruction, Emitter& emitter) {
-  emitter.lanes(scalar<widenBytes>, instruction,
-                {.mode = Widening{formatOf(instruction.type(1)), instruction.has("relu")}});
+  Pipeline steps(emitter, instruction, 1);
+  steps.then(instruction.type(1) == Type::E4M3x2 ? vectorised<widenBytes<kE4M3>>
+                                                 : vectorised<widenBytes<kE5M2>>);
+  if (instruction.has("relu"))
+    steps.then(ops::rectify(Type::F16x2));
+  steps.into(instruction.operands[0]);
 }
 
 void decodeToTF32TiesAway(const Instruction& instruction, Emitter& emitter) {

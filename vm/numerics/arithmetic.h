@@ -9,11 +9,8 @@
 namespace vgpu::vm::fp {
 
 /// GCC vectorises a choice between words, but not between structs.
-template <class T> constexpr T choose(bool first, T a, T b) {
-  if constexpr (ShortFloat<T>)
-    return fromBits<T>(first ? toBits(a) : toBits(b));
-  else
-    return first ? a : b;
+template <ShortFloat T> constexpr T choose(bool first, T a, T b) {
+  return fromBits<T>(first ? toBits(a) : toBits(b));
 }
 
 /// `preferred` if it is a NaN. Given in place of the other operand, it leaves the host no choice.
@@ -128,21 +125,19 @@ template <class T> constexpr T flushRounded(T result, T doubled) {
                                                                        : toBits(result));
 }
 
-/// Something that compares as the number does, and that the host can compare.
-template <class T> constexpr auto rankOf(T value) {
-  if constexpr (ShortFloat<T>)
-    return static_cast<int32_t>(signOf(value) != 0 ? -magnitudeOf(value) : magnitudeOf(value));
-  else
-    return value;
+/// -0 is less than +0, and a NaN loses to a number.
+template <bool Greatest, ShortFloat T> constexpr T extreme(T a, T b) {
+  const auto rank = [](T x) {
+    const auto onTop = static_cast<int32_t>(toBits(x) << 16);
+    return isNan(x) ? (Greatest ? INT32_MIN : INT32_MAX) : onTop ^ (onTop >> 31 & INT32_MAX);
+  };
+  return canonical(choose(Greatest ? rank(a) > rank(b) : rank(a) < rank(b), a, b));
 }
 
-/// -0 is less than +0, and a NaN loses to a number.
-template <bool Greatest, class T> constexpr T extreme(T a, T b) {
-  const auto winner = [](T x, T y) {
-    return toBits(choose(Greatest ? rankOf(x) > rankOf(y) : rankOf(x) < rankOf(y), x, y));
-  };
-  a = choose(isNan(a), b, a);
-  b = choose(isNan(b), a, b);
+template <bool Greatest, std::floating_point T> constexpr T extreme(T a, T b) {
+  const auto winner = [](T x, T y) { return toBits((Greatest ? x > y : x < y) ? x : y); };
+  a = isNan(a) ? b : a;
+  b = isNan(b) ? a : b;
   // The two orders disagree only on zeros, and only in the sign.
   const WordOf<T> one = winner(a, b), other = winner(b, a);
   return canonical(fromBits<T>(Greatest ? one & other : one | other));
