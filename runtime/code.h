@@ -9,6 +9,7 @@ namespace vgpu::rt {
 struct Code {
   std::shared_ptr<const ptx::Module> ptx;
   KernelUsages usages;
+  std::shared_ptr<const std::string> text; ///< Kept only while launches are being recorded.
 
   /// The indices of the functions that are kernels.
   std::vector<uint32_t> kernels() const;

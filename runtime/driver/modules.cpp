@@ -1,4 +1,5 @@
 #include "runtime/driver/modules.h"
+#include "runtime/driver/launch_recorder.h"
 
 namespace vgpu::driver {
 namespace {
@@ -92,7 +93,7 @@ rt::Code compile(std::string_view image, const std::string& name, const JitOptio
     rt::Unpacked unpacked = unpackImage(image, name);
     // What a compiler wrote into a binary has been through its linker.
     const bool linked = unpacked.checking == ptx::Module::Checking::OnFirstUse;
-    code = rt::parse(std::move(unpacked));
+    code = parseForProgram(std::move(unpacked));
     if (!linked)
       requireDefinitions(code, CUDA_ERROR_INVALID_PTX);
   });

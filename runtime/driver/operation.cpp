@@ -3,6 +3,7 @@
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/capture.h"
 #include "runtime/driver/console.h"
+#include "runtime/driver/launch_recorder.h"
 
 namespace vgpu::driver {
 
@@ -42,7 +43,7 @@ void issue(Stream& stream, const OperationPtr& operation) {
 
 void perform(const Operation& operation, const Session& session) {
   if (const auto* call = operation.as<KernelCall>()) {
-    call->launch.kernel.module().context().run(call->launch);
+    runForProgram(call->launch);
   } else if (const auto* copy = operation.as<Copy>()) {
     rt::copy(copy->to, copy->from, copy->box);
   } else if (const auto* fill = operation.as<Fill>()) {

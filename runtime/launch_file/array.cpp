@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
+#include <llvm/Support/xxhash.h>
 
 #include <bit>
 #include <charconv>
@@ -148,6 +149,10 @@ std::string toText(ElementType type, uint64_t bits) {
     return shortestHalf(type, bits);
   const double value = valueOf(type, bits);
   return type.size == 4 ? charsOf(static_cast<float>(value)) : charsOf(value);
+}
+
+uint64_t ArrayView::hash() const {
+  return llvm::xxh3_64bits({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
 }
 
 uint64_t ArrayView::bits(size_t index) const {

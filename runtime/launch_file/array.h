@@ -55,6 +55,8 @@ struct ArrayView {
 
   size_t size() const { return bytes.size() / type.size; }
   uint64_t bits(size_t index) const;
+  /// Tells whether the contents have changed, without a copy of them.
+  uint64_t hash() const;
   std::string text(size_t index) const { return toText(type, bits(index)); }
 };
 

@@ -17,6 +17,8 @@ std::string suggest(llvm::StringRef name, const std::vector<std::string>& choice
     return "; there are none";
   const unsigned allowed = std::clamp<size_t>((name.size() + 1) / 3, 1, 4);
   auto distance = [&](const std::string& choice) {
+    if (std::ranges::is_permutation(name, choice))
+      return 1U; // Swapped letters.
     return name.edit_distance_insensitive(choice, true, allowed);
   };
   const std::string& nearest = *std::ranges::min_element(choices, {}, distance);

@@ -168,3 +168,37 @@ def test_pytest_collects_golden_tests(saxpy):
     report = saxpy.run(*command, status=1, env={"PYTHONPATH": str(saxpy.root / "tools")}).stdout
     assert "1 failed, 1 passed" in report
     assert "stop.ptx:5" in report
+
+
+def test_an_application_is_captured_as_passing_tests(work):
+    work.write(
+        "app.cu",
+        """__constant__ float bias;
+        struct View { int count; float* data; };
+        __global__ void scale(View in, float factor, float* out) {
+          if (threadIdx.x < in.count) out[threadIdx.x] = in.data[threadIdx.x] * factor + bias;
+        }
+        __global__ void follow(float** pointer) { **pointer = 1; }
+        int main() {
+          float values[] = {1, 2, 3, 4}, *in, *out, **pointer;
+          cudaMalloc(&in, sizeof values);
+          cudaMallocManaged(&out, sizeof values);
+          cudaMalloc(&pointer, sizeof in);
+          cudaMemcpy(in, values, sizeof values, cudaMemcpyDefault);
+          cudaMemcpy(pointer, &in, sizeof in, cudaMemcpyDefault);
+          cudaMemcpyToSymbol(bias, &values[3], sizeof(float));
+          cudaMemset(out, 0, sizeof values);
+          scale<<<1, 32>>>({3, in + 1}, 0.5f, out);
+          follow<<<1, 1>>>(pointer);
+          scale<<<1, 32>>>({1, out}, INFINITY, out);
+          return cudaDeviceSynchronize() + 5;
+        }""",
+    )
+    command = ["exec", "--capture", "suite", "--", work.command, "run", "app.cu"]
+    assert "left out 1 launch of follow" in work.vgpu(*command, status=5).stderr
+    assert sorted(os.listdir(work / "suite")) == ["0001-scale", "0002-scale", "modules"]
+    (golden,) = work.read_json("suite/0001-scale/scale.vgpu.json")["expect"].values()
+    assert np.load(work / "suite/0001-scale" / golden["file"]).tolist() == [5, 5.5, 6, 0]
+
+    work.vgpu(*command, status=5)
+    assert "4 passed, 0 failed" in work.vgpu("test", "suite").stdout

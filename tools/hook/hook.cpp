@@ -11,6 +11,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <optional>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace vgpu::tools {
 namespace {
@@ -27,15 +31,39 @@ void adjustNvcc(std::span<char*> commandLine) {
   setenv("NVCC_APPEND_FLAGS", flags.c_str(), 1);
 }
 
+/// Returns whether the text named the static runtime.
+bool switchToSharedRuntime(std::string& text) {
+  bool named = false;
+  for (const auto& [from, to] :
+       {std::pair("-lcudart_static", "-lcudart"), std::pair("libcudart_static.a", "libcudart.so")})
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; named = true)
+      text.replace(at, std::strlen(from), to);
+  return named;
+}
+
+/// Returns the `@FILE` argument for a changed copy of a response file, if it needs one.
+std::optional<std::string> adjustResponseFile(const char* path) {
+  std::string text;
+  const int original = open(path, O_RDONLY);
+  text.resize(std::max<off_t>(lseek(original, 0, SEEK_END), 0));
+  const bool whole = pread(original, text.data(), text.size(), 0) == std::ssize(text);
+  close(original);
+  if (!whole || !switchToSharedRuntime(text))
+    return std::nullopt;
+  const int copy = memfd_create("arguments", 0);
+  if (write(copy, text.data(), text.size()) != std::ssize(text))
+    return std::nullopt;
+  return "@/proc/self/fd/" + std::to_string(copy);
+}
+
 /// Builds that ask for the static runtime by name, as CMake's do, get the shared one beside it.
 void adjustLinker(std::span<char*> commandLine) {
-  constexpr std::string_view kArchive = "libcudart_static.a";
-  for (char* argument : commandLine) {
-    const std::string_view text = argument;
-    if (text == "-lcudart_static")
-      argument[std::strlen("-lcudart")] = '\0';
-    else if (text.ends_with(kArchive))
-      std::memcpy(argument + text.size() - kArchive.size(), "libcudart.so", sizeof "libcudart.so");
+  for (char*& argument : commandLine) {
+    if (std::string text = argument; switchToSharedRuntime(text))
+      argument = strdup(text.c_str());
+    else if (const auto copy =
+                 text.starts_with('@') ? adjustResponseFile(argument + 1) : std::nullopt)
+      argument = strdup(copy->c_str());
   }
 }
 

@@ -8,8 +8,6 @@
 #include "tools/kernels/watcher.h"
 #include "tools/support.h"
 
-#include <llvm/Support/xxhash.h>
-
 #include <cstring>
 #include <filesystem>
 #include <unistd.h>
@@ -53,7 +51,7 @@ public:
   void noteStart(Backend& backend) {
     if (!quiet_ && prints_.empty())
       for (size_t buffer = 0; buffer < file_.buffers.size(); ++buffer)
-        hashesAtStart_.push_back(hashOf(backend.contents(buffer)));
+        hashesAtStart_.push_back(backend.contents(buffer).hash());
   }
 
   void deliver(Backend& backend) const {
@@ -64,7 +62,7 @@ public:
 
     bool anyChanged = false;
     for (size_t buffer = 0; buffer < hashesAtStart_.size(); ++buffer)
-      if (hashOf(backend.contents(buffer)) != hashesAtStart_[buffer]) {
+      if (backend.contents(buffer).hash() != hashesAtStart_[buffer]) {
         printArray(file_.buffers[buffer].name, backend.contents(buffer), false);
         anyChanged = true;
       }
@@ -73,11 +71,6 @@ public:
   }
 
 private:
-  static uint64_t hashOf(ArrayView array) {
-    return llvm::xxh3_64bits(
-        {reinterpret_cast<const uint8_t*>(array.bytes.data()), array.bytes.size()});
-  }
-
   void addSave(StringRef request) {
     const auto [name, path] = request.split('=');
     if (path.empty())
