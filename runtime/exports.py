@@ -15,6 +15,7 @@ from pathlib import Path
 
 RUNTIME = Path(__file__).resolve().parent
 PER_THREAD = re.compile(r"_pt(sz|ds)$")
+STATELESS = {"cuGetErrorName", "cuGetErrorString", "cuDriverGetVersion"}
 VERSION = re.compile(r"_v(\d)$")
 
 
@@ -26,6 +27,7 @@ class Library:
     headers: tuple[str, ...]
     interop_headers: tuple[str, ...]  # read only for their names: they need graphics headers
     variants: tuple[str, ...]  # macros under which the headers declare further symbols
+    undeclared: tuple[str, ...] = ()  # what only nvcc's generated code names
 
 
 DRIVER = Library(
@@ -43,6 +45,7 @@ CUDART = Library(
     ("cuda_runtime_api.h", "cuda_profiler_api.h"),
     ("cuda_gl_interop.h", "cuda_egl_interop.h", "cuda_vdpau_interop.h"),
     ("CUDA_API_PER_THREAD_DEFAULT_STREAM",),
+    ("__cudaRegisterHostVar", "__cudaRegisterUnifiedTable"),
 )
 
 
@@ -94,7 +97,7 @@ class Api:
         interop = " ".join(toolkit.read(header) for header in library.interop_headers)
         found = re.findall(rf"API\s+({library.prefix}\w+)\s*\(", interop)
         renamed = re.findall(rf"#define\s+\w+\s.*?({library.prefix}\w+_v\d)", interop)
-        self.symbols = sorted({*declared, *found, *renamed})
+        self.symbols = sorted({*declared, *found, *renamed, *library.undeclared})
 
         # The oldest versions have types that only NVIDIA's own build sees.
         known = set(re.findall(r"\w+", self.text))
@@ -146,10 +149,12 @@ class Api:
         else:
             call = f"{library.namespace}::{name}({', '.join(arguments)})"
         stream = "PerThread" if PER_THREAD.search(symbol) else "Legacy"
+        enter = f"{library.namespace}::enter(driver::DefaultStream::{stream}"
+        if symbol in STATELESS:
+            enter = "driver::call(driver::Caller::Stateless, {}"
         return (
             f"VGPU_ENTRY {library.result} {symbol}({parameters}) {{\n"
-            f"  return {library.namespace}::enter(driver::DefaultStream::{stream}, "
-            f"[&] {{ {call}; }});\n}}"
+            f"  return {library.result}({enter}, [&] {{ {call}; }}));\n}}"
         )
 
     def entries(self) -> str:

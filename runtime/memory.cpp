@@ -4,6 +4,7 @@
 #include "runtime/status.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace vgpu::rt {
 namespace {
@@ -77,16 +78,14 @@ Lease Memory::publish(Entry entry, Permission permission) {
 void Memory::show(Entry& entry, unsigned device, Permission permission) {
   const Allocation& allocation = entry.allocation;
   vm::AddressMap& visible = devices_[device].visible;
-  if (entry.readers[device])
+  if (std::exchange(entry.permissions[device], permission) != Permission::None)
     visible.erase(allocation.address);
-  entry.readers[device] = permission != Permission::None;
-  entry.writers[device] = permission == Permission::ReadWrite;
-  if (!entry.readers[device])
+  if (permission == Permission::None)
     return;
   visible.insert({.address = allocation.address,
                   .size = allocation.size,
                   .host = allocation.host,
-                  .writable = entry.writers[device],
+                  .writable = permission == Permission::ReadWrite,
                   .name = entry.name});
 }
 
@@ -147,12 +146,18 @@ uint64_t Memory::usedBytes(unsigned device) const {
   return devices_[device].usedBytes;
 }
 
+void Memory::move(uint64_t address, std::byte* host) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_.at(address);
+  std::copy_n(std::exchange(entry.allocation.host, host), entry.allocation.size, host);
+  Arena::clear(entry.backing);
+  for (unsigned device = 0; device < devices_.size(); ++device)
+    show(entry, device, entry.permissions[device]);
+}
+
 Permission Memory::permission(uint64_t address, unsigned device) const {
   const std::lock_guard lock(mutex_);
-  const Entry& entry = entries_.at(address);
-  if (entry.writers[device])
-    return Permission::ReadWrite;
-  return entry.readers[device] ? Permission::Read : Permission::None;
+  return entries_.at(address).permissions[device];
 }
 
 void Memory::permit(uint64_t address, unsigned device, Permission permission) {
@@ -170,8 +175,8 @@ void Memory::setReach(unsigned device, unsigned peer, bool reaches) {
   devices_[peer].reachedBy[device] = reaches;
   for (auto& [address, entry] : entries_) {
     const Allocation& allocation = entry.allocation;
-    if (allocation.kind == MemoryKind::Device && allocation.device == peer && entry.writers[peer])
-      show(entry, device, reaches ? Permission::ReadWrite : Permission::None);
+    if (allocation.kind == MemoryKind::Device && allocation.device == peer)
+      show(entry, device, reaches ? entry.permissions[peer] : Permission::None);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/arena.h"
 #include "vm/address_map.h"
 
+#include <array>
 #include <bitset>
 #include <memory>
 #include <mutex>
@@ -69,6 +70,10 @@ public:
   Span deviceAddresses() const { return addresses_.whole(); }
   uint64_t usedBytes(unsigned device) const;
 
+  /// Copies Device memory to `host`, which stays the caller's, and serves it from there. Nothing
+  /// may be using it.
+  void move(uint64_t address, std::byte* host);
+
   /// What kernels on `device` may do with the allocation that starts at `address`.
   Permission permission(uint64_t address, unsigned device) const;
   void permit(uint64_t address, unsigned device, Permission permission);
@@ -83,7 +88,7 @@ private:
     Allocation allocation;
     std::string name;
     Span addresses, backing; ///< What goes back when it is freed.
-    std::bitset<kMaxDevices> readers, writers;
+    std::array<Permission, kMaxDevices> permissions{};
   };
   struct Device {
     vm::AddressMap visible;

@@ -47,6 +47,16 @@ uint32_t Model::residentBlocks(const Footprint& block) const {
   return std::min<uint64_t>(blocks, carveOut(*this, block.carveout, shared) / shared);
 }
 
+uint32_t Model::residentClusters(uint32_t blocksOnEachSm, uint32_t clusterBlocks) const {
+  constexpr uint32_t kMostClustersOnAnSm = 8;
+  uint32_t clusters = 0;
+  for (const uint32_t group : clusterGroups) {
+    if (group >= clusterBlocks)
+      clusters += group * std::min(blocksOnEachSm, kMostClustersOnAnSm) / clusterBlocks;
+  }
+  return clusters;
+}
+
 uint32_t Model::maxThreads(uint32_t registers) const {
   return std::min(kMaxBlockThreads, warpsThatRegistersAllow(*this, registers) * kWarpThreads);
 }

@@ -50,7 +50,11 @@ struct Model {
   uint32_t schedulersPerSm = 4; ///< Each has its own part of the registers.
   uint32_t singleToDoubleRatio = 2;
 
-  bool hasClusters() const { return architecture >= 90; }
+  /// The multiprocessors in each group that can hold a cluster.
+  std::array<uint8_t, 12> clusterGroups{};
+
+  bool hasClusters() const { return clusterGroups[0] != 0; }
+  uint32_t residentClusters(uint32_t blocksOnEachSm, uint32_t clusterBlocks) const;
   uint32_t residentBlocks(const Footprint& block) const;
   /// The largest block that the registers allow.
   uint32_t maxThreads(uint32_t registers) const;

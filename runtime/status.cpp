@@ -98,7 +98,7 @@ ErrorKind kindOf(Status status) {
     return ErrorKind::Stopped;
   case Status::IllegalAddress:
   case Status::Assert:
-  case Status::StackError:
+
   case Status::IllegalInstruction:
   case Status::MisalignedAddress:
   case Status::InvalidPc:
@@ -112,6 +112,7 @@ ErrorKind kindOf(Status status) {
 Status statusOf(vm::FaultKind kind) {
   switch (kind) {
   case vm::FaultKind::OutOfBounds:
+  case vm::FaultKind::StackOverflow:
     return Status::IllegalAddress;
   case vm::FaultKind::Misaligned:
     return Status::MisalignedAddress;
@@ -119,8 +120,7 @@ Status statusOf(vm::FaultKind kind) {
     return Status::IllegalInstruction;
   case vm::FaultKind::BadCall:
     return Status::InvalidPc;
-  case vm::FaultKind::StackOverflow:
-    return Status::StackError;
+
   case vm::FaultKind::Assertion:
     return Status::Assert;
   case vm::FaultKind::Unsupported:

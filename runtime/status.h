@@ -31,7 +31,7 @@ enum class Status : int {
   LaunchTimeout = 702,
   Assert = 710,
   AlreadyRegistered = 712,
-  StackError = 714,
+
   IllegalInstruction = 715,
   MisalignedAddress = 716,
   InvalidPc = 718,

@@ -216,10 +216,13 @@ void cudaSetDeviceFlags(unsigned flags) {
 void cudaGetDeviceFlags(unsigned* flags) {
   int active = 0;
   driver::cuDevicePrimaryCtxGetState(driver::selectedDevice(), flags, &active);
-  *flags |= cudaDeviceMapHost;
+  *flags |= active ? cudaDeviceMapHost : 0;
 }
 
-void cudaDeviceReset() { driver::cuDevicePrimaryCtxReset_v2(driver::selectedDevice()); }
+void cudaDeviceReset() {
+  driver::cuDevicePrimaryCtxReset_v2(driver::selectedDevice());
+  cudart::cudaSetDeviceFlags(0);
+}
 
 void cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   driver::cuCtxEnablePeerAccess(driver::runtimeContext(peer), flags);

@@ -29,7 +29,8 @@ template <class Body> cudaError_t enter(driver::DefaultStream stream, const Body
 template <class To, class From> To same(From value) {
   using ToTarget = std::remove_pointer_t<To>;
   using FromTarget = std::remove_pointer_t<From>;
-  if constexpr (requires { sizeof(ToTarget) + sizeof(FromTarget); })
+  if constexpr (std::is_pointer_v<To> && std::is_pointer_v<From> &&
+                requires { sizeof(ToTarget) + sizeof(FromTarget); })
     static_assert(sizeof(ToTarget) == sizeof(FromTarget), "the two types have one layout");
   if constexpr (std::is_class_v<To>)
     return std::bit_cast<To>(value);

@@ -131,6 +131,8 @@ const void* hostFunctionFor(CUkernel kernel) {
 }
 
 void* symbolBytes(const void* symbol, size_t offset, size_t bytes) {
+  if (bytes == 0)
+    return nullptr;
   const auto [address, size] = variableAt(symbol);
   require(offset <= size && bytes <= size - offset);
   return static_cast<char*>(address) + offset;

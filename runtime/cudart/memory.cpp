@@ -133,7 +133,8 @@ void fill(cudaPitchedPtr to, int value, cudaExtent extent, Async stream = {}) {
 } // namespace
 
 CUDA_MEMCPY3D describeCopy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return describe(rows(to, bytes), rows(from, bytes), {bytes, 1, 1}, kind);
+  return describe(rows(to, bytes), rows(from, bytes), {bytes, 1, 1},
+                  bytes ? kind : cudaMemcpyDefault);
 }
 
 CUDA_MEMCPY3D describeCopy(const cudaMemcpy3DParms* parameters) {

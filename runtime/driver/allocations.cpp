@@ -32,14 +32,16 @@ CUdeviceptr allocate(MemoryKind kind, size_t bytes, unsigned flags = 0) {
 }
 
 /// As on a card, freeing first waits for the work that may be using the memory.
-void free(CUdeviceptr address, std::initializer_list<MemoryKind> kinds,
-          CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+void free(CUdeviceptr address, std::initializer_list<MemoryKind> kinds) {
   const auto context = share(currentContext());
   refuseUnsafeCall();
+  if (address == 0)
+    return;
   const auto freeable = [&]() -> const Block& {
-    const Block* block = blockAt(address);
-    require(block && std::ranges::find(kinds, block->memory->kind) != kinds.end(), otherwise);
-    return *block;
+    const Block& block = given(blockAt(address));
+    require(std::ranges::find(kinds, block.pool ? MemoryKind::Device : block.memory->kind) !=
+            kinds.end());
+    return block;
   };
   const rt::Allocation allocation = *freeable().memory;
   for (const auto& other : std::vector(platform().activeContexts)) {
@@ -48,14 +50,6 @@ void free(CUdeviceptr address, std::initializer_list<MemoryKind> kinds,
   }
   context->observe();
   removeBlock(freeable());
-}
-
-const Block& pageLockedBlock(const void* pointer) {
-  currentContext();
-  const Block* block = blockAt(allocationAt(addressOf(pointer)).address);
-  require(block && (block->memory->kind == MemoryKind::Pinned ||
-                    block->memory->kind == MemoryKind::Registered));
-  return *block;
 }
 
 template <class T> void store(void* result, T value) { std::memcpy(result, &value, sizeof value); }
@@ -111,6 +105,7 @@ void describePointer(void* result, CUpointer_attribute which, CUdeviceptr addres
   case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
     return store(result, block ? poolHandle(*block) : nullptr);
   case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    return store<unsigned>(result, block && !block->pool && allocation.kind == MemoryKind::Device);
   case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
   case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
   case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
@@ -187,26 +182,22 @@ void cuMemAlloc_v2(CUdeviceptr* result, size_t bytes) {
 void cuMemAllocPitch_v2(CUdeviceptr* result, size_t* pitch, size_t width, size_t height,
                         unsigned elementBytes) {
   require(elementBytes == 4 || elementBytes == 8 || elementBytes == 16);
-  given(pitch) = rt::roundUp(width, kPitchAlignment);
+  given(pitch) = height == 0 ? 0 : rt::roundUp(width, kPitchAlignment);
   size_t bytes = 0;
-  require(*pitch >= width && !__builtin_mul_overflow(*pitch, height, &bytes),
+  require(width <= model().memoryBytes && !__builtin_mul_overflow(*pitch, height, &bytes),
           CUDA_ERROR_OUT_OF_MEMORY);
   driver::cuMemAlloc_v2(result, bytes);
 }
 
 void cuMemAllocManaged(CUdeviceptr* result, size_t bytes, unsigned flags) {
   require(result != nullptr && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST));
-  *result = allocate(MemoryKind::Managed, bytes, flags);
+  *result = allocate(MemoryKind::Managed, bytes);
   // Unlike device memory, fresh managed memory is zero on a card, and programs rely on it.
   if (*result)
     rt::Arena::clear({*result, bytes});
 }
 
-void cuMemFree_v2(CUdeviceptr address) {
-  currentContext();
-  if (address)
-    free(address, {MemoryKind::Device, MemoryKind::Managed});
-}
+void cuMemFree_v2(CUdeviceptr address) { free(address, {MemoryKind::Device, MemoryKind::Managed}); }
 
 void cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
   currentContext();
@@ -223,16 +214,12 @@ void cuMemHostAlloc(void** result, size_t bytes, unsigned flags) {
   require(flags <= kAllFlags);
   given(result) = nullptr;
   if (bytes != 0)
-    *result = pointerTo(allocate(MemoryKind::Pinned, bytes, flags));
+    *result = pointerTo(allocate(MemoryKind::Pinned, bytes, flags & ~CU_MEMHOSTALLOC_PORTABLE));
 }
 
 void cuMemAllocHost_v2(void** result, size_t bytes) { driver::cuMemHostAlloc(result, bytes, 0); }
 
-void cuMemFreeHost(void* pointer) {
-  currentContext();
-  if (pointer)
-    free(addressOf(pointer), {MemoryKind::Pinned});
-}
+void cuMemFreeHost(void* pointer) { free(addressOf(pointer), {MemoryKind::Pinned}); }
 
 void cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
   constexpr unsigned kAllFlags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
@@ -242,6 +229,8 @@ void cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
   require(address != 0 && address + bytes > address && flags <= kAllFlags);
   const bool readOnly = (flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0;
   require(!memory().deviceAddresses().contains(address) && rt::isMapped({address, bytes}));
+  const std::optional<rt::Allocation> known = memory().find(address);
+  require(!known || known->kind == MemoryKind::Registered);
   addBlock(&context,
            memory().adopt({MemoryKind::Registered, context.device, address, bytes,
                            static_cast<std::byte*>(pointer)},
@@ -251,18 +240,24 @@ void cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
 
 void cuMemHostUnregister(void* pointer) {
   require(pointer != nullptr);
-  free(addressOf(pointer), {MemoryKind::Registered}, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+  require(memory().find(addressOf(pointer)).has_value(), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+  free(addressOf(pointer), {MemoryKind::Registered});
 }
 
 void cuMemHostGetDevicePointer_v2(CUdeviceptr* result, void* pointer, unsigned flags) {
   currentContext();
-  require(flags == 0 && !allocationAt(addressOf(pointer)).onDevice());
+  const rt::Allocation allocation = allocationAt(addressOf(pointer));
+  require(flags == 0 && !allocation.onDevice() && allocation.kind != MemoryKind::Managed);
   given(result) = addressOf(pointer);
 }
 
 void cuMemHostGetFlags(unsigned* flags, void* pointer) {
+  currentContext();
+  const rt::Allocation allocation = allocationAt(addressOf(pointer));
+  require(!allocation.onDevice());
+  const Block* block = blockAt(allocation.address);
   // With unified addressing all page-locked memory is mapped.
-  given(flags) = pageLockedBlock(pointer).flags | CU_MEMHOSTALLOC_DEVICEMAP;
+  given(flags) = (block ? block->flags : 0) | CU_MEMHOSTALLOC_DEVICEMAP;
 }
 
 void cuPointerGetAttribute(void* result, CUpointer_attribute which, CUdeviceptr address) {

@@ -7,6 +7,7 @@ namespace vgpu::driver {
 
 class Pool;
 struct Advice;
+struct Sharing;
 
 struct Block {
   rt::Lease memory;
@@ -14,7 +15,8 @@ struct Block {
   unsigned flags = 0;
   uint64_t id = 0;
   std::shared_ptr<Pool> pool;
-  std::shared_ptr<Advice> advice; ///< For managed memory, once there is any.
+  std::shared_ptr<Advice> advice;   ///< For managed memory, once there is any.
+  std::shared_ptr<Sharing> sharing; ///< If it was exported to another process, or came from one.
   bool synchronousCopies = false;
 };
 
@@ -33,6 +35,10 @@ rt::Permission permissionFor(CUmemAccess_flags flags);
 CUmemAccess_flags flagsFor(rt::Permission permission);
 
 // Pools.
+Pool& poolOf(CUmemoryPool handle);
+void addToPool(Pool& pool, Block& block);
+/// As at each synchronisation.
+void releaseUnusedPoolMemory();
 void addGraphBlock(const Context& owner, const rt::Lease& memory);
 void freeInOrder(CUdeviceptr address, Stream& stream);
 void returnToPool(const Block& block);

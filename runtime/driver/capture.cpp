@@ -159,17 +159,25 @@ void waitInCapture(Stream& stream, const Event& event) {
     return;
   }
   const std::shared_ptr<Capture> capture = event.capture.lock();
-  require(capture != nullptr);
+  if (!capture) {
+    spoilCaptureOf(stream);
+    fail(CUDA_ERROR_INVALID_VALUE);
+  }
   require(!capture->spoiled, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   if (stream.isLegacy())
     spoil(*capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   if (!stream.capture) {
     join(stream, capture);
   } else if (stream.capture != capture) {
-    stream.capture->spoiled = true;
+    spoilCaptureOf(stream);
     spoil(*capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
   }
   extend(stream.frontier, event.frontier);
+}
+
+void spoilCaptureOf(const Stream& stream) {
+  if (stream.capture)
+    stream.capture->spoiled = true;
 }
 
 void refuseWhileCapturing(Stream& stream) {

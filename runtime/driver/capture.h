@@ -11,11 +11,14 @@ void recordInCapture(Stream& stream, Event& event);
 /// For when the stream, the event or both belong to a capture.
 void waitInCapture(Stream& stream, const Event& event);
 
+/// For when an operation on the stream has failed.
+void spoilCaptureOf(const Stream& stream);
+
 // Each of these throws if a capture forbids the call, and spoils that capture.
 void refuseWhileCapturing(Stream& stream);
 void refuseLegacyStreamDuringCapture(const Context& context);
 void refuseToSynchronizeCaptures(const Context& context);
-/// For calls such as cuMemAlloc, whose effect a graph would not repeat.
+/// For calls such as cuMemAlloc and cuEventSynchronize, whose effect a graph would not repeat.
 void refuseUnsafeCall();
 [[noreturn]] void refuseCapturedEvent(const Event& event);
 

@@ -19,12 +19,14 @@ using Seconds = std::chrono::duration<double>;
 constexpr size_t kMostHeldBytes = 8 * rt::kMB;
 /// A program that fails in a loop, with a new number each time, must not flood the terminal.
 constexpr size_t kMostMessages = 100;
-constexpr Seconds kLookEvery{0.5}, kEarliestNotice{2}, kWorthANotice{10}, kLongestSilence{60};
+constexpr Seconds kLookEvery{0.1}, kShortestHold{0.05};
+constexpr Seconds kEarliestNotice{2}, kWorthANotice{10}, kLongestSilence{60};
 
 struct Console {
   std::mutex mutex;
   std::set<std::string, std::less<>> said;
   std::string held;
+  std::chrono::steady_clock::time_point heldSince;
   std::atomic<bool> holding = false;
 };
 
@@ -66,12 +68,18 @@ std::string roughly(Seconds time) {
 Seconds notice(const rt::RunningLaunch& launch) {
   const auto& [finished, total, elapsed] = launch.progress;
   const Seconds left = finished ? elapsed * (total - finished) / finished : Seconds{0};
-  if (elapsed + left < kWorthANotice)
+  if (elapsed + left < kWorthANotice || quiet())
     return elapsed;
   writeLine(text("vgpu: kernel '", rt::plainName(launch.kernel), "' has run for ", roughly(elapsed),
                  " and finished ", finished, " of ", total, " blocks",
                  finished ? text("; about ", roughly(left), " left") : ""));
   return elapsed + std::clamp(elapsed, kWorthANotice, kLongestSilence);
+}
+
+void flushOldOutput() {
+  const std::lock_guard lock(console().mutex);
+  if (console().holding && std::chrono::steady_clock::now() - console().heldSince > kShortestHold)
+    writeHeld(console());
 }
 
 void watchForEver() {
@@ -81,6 +89,7 @@ void watchForEver() {
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
   std::map<std::pair<uint64_t, uint64_t>, Seconds> nextLook;
   const auto look = [&] {
+    flushOldOutput();
     decltype(nextLook) stillRunning;
     for (const auto& context : platform().activeContexts) {
       for (const rt::RunningLaunch& launch : context->session->running()) {
@@ -150,23 +159,24 @@ int reportMissing(const char* function) {
 void holdOutput(std::string_view printed) {
   const std::lock_guard lock(console().mutex);
   console().held += printed;
-  console().holding = true;
+  if (!console().holding.exchange(true))
+    console().heldSince = std::chrono::steady_clock::now();
   if (console().held.size() > kMostHeldBytes)
     writeHeld(console());
 }
 
 void flushOutput() {
-  if (!hasUnflushedOutput())
+  if (!hasHeldOutput())
     return;
   const std::lock_guard lock(console().mutex);
   writeHeld(console());
 }
 
-bool hasUnflushedOutput() { return console().holding; }
+bool hasHeldOutput() { return console().holding; }
 
-void watchLongLaunches() {
+void startWatching() {
   static bool started = false;
-  if (!std::exchange(started, true) && !quiet())
+  if (!std::exchange(started, true))
     std::thread(watchForEver).detach();
 }
 

@@ -14,13 +14,14 @@ void say(std::string_view message);
 void report(const std::exception& exception);
 int statusOf(const std::exception& exception);
 
-/// As on a card, what kernels print is held until the host synchronises.
+/// What kernels print is held until the host synchronises, or for a moment. So it follows what the
+/// host prints straight after a launch, as on a card.
 void holdOutput(std::string_view printed);
 void flushOutput();
-bool hasUnflushedOutput();
+bool hasHeldOutput();
 
-/// From now on, tells the user how far any long launch has got.
-void watchLongLaunches();
+/// Starts the thread that lets out held output, and tells how far a long launch has got.
+void startWatching();
 /// Says why the program crashes when it follows a pointer to these addresses.
 void explainHostAccessesTo(rt::Span deviceAddresses);
 void explainFork();

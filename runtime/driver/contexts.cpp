@@ -33,17 +33,6 @@ void makeCurrent(Context& context) {
   stack.push_back(share(context));
 }
 
-Context& currentContextUnchecked() {
-  if (!topOfStack() && caller() == Caller::Runtime)
-    selectDevice(0);
-  Context* context = topOfStack();
-  require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  if (context->primary && caller() == Caller::Runtime)
-    holdForRuntime(*context);
-  require(context->active(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return *context;
-}
-
 Context& findContext(CUcontext handle) { return find<Context>(handle, CUDA_ERROR_INVALID_CONTEXT); }
 
 unsigned checkedFlags(unsigned flags) {
@@ -57,6 +46,28 @@ size_t& limitOf(Context& context, CUlimit limit) {
   const bool gone = limit == CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH && model().architecture >= 90;
   require(limit < context.limits.size() && !gone, CUDA_ERROR_UNSUPPORTED_LIMIT);
   return context.limits[limit];
+}
+
+/// What a card makes of a request.
+size_t grantedLimit(CUlimit limit, size_t asked) {
+  switch (limit) {
+  case CU_LIMIT_STACK_SIZE:
+    require(asked <= kMostStackBytes);
+    return rt::roundUp(asked, 16);
+  case CU_LIMIT_PRINTF_FIFO_SIZE:
+    return std::max<size_t>(asked, 512 * rt::kKB);
+  case CU_LIMIT_MALLOC_HEAP_SIZE:
+    require(asked <= model().memoryBytes, CUDA_ERROR_OUT_OF_MEMORY);
+    return std::max<size_t>(rt::roundUp(asked, 64 * rt::kKB), 4 * rt::kMB);
+  case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
+    require(asked <= 128);
+    return asked;
+  case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
+    require(asked <= model().persistingL2Bytes);
+    return asked;
+  default:
+    return asked;
+  }
 }
 
 void setPeerAccess(CUcontext peerHandle, bool enable) {
@@ -87,6 +98,11 @@ bool Session::abandon(CUresult reason) {
   const bool first = fault_.compare_exchange_strong(none, reason);
   halt();
   return first;
+}
+
+void Session::pollUntil(const std::function<bool()>& condition) const {
+  while (!condition() && fault() == CUDA_SUCCESS)
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
 
 void Session::failWithCurrentException() {
@@ -129,11 +145,13 @@ void Context::reset() {
   session.reset();
   legacyStream.reset();
   busy_.clear();
+  gates.clear();
   stickyError_ = CUDA_SUCCESS;
 }
 
 void Context::observe() {
   flushOutput();
+  releaseUnusedPoolMemory();
   require(active(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
   stickyError_ = session->fault();
   check();
@@ -145,12 +163,21 @@ void Context::wait(const rt::Ticket& ticket) {
   observe();
 }
 
-void Context::drain() {
-  const auto self = share(*this);
+std::vector<rt::Ticket> Context::outstanding() {
   std::vector<rt::Ticket> tickets;
   for (const auto& stream : busyStreams())
     tickets.push_back(stream->tail());
-  waitFor(tickets);
+  return tickets;
+}
+
+void Context::drain() {
+  const auto self = share(*this);
+  waitFor(outstanding());
+}
+
+void drainAllContexts() {
+  for (const auto& context : std::vector(platform().activeContexts))
+    context->drain();
 }
 
 void Context::synchronize() {
@@ -176,9 +203,15 @@ void Context::noteBusy(Stream& stream) {
 }
 
 Context& currentContext() {
-  Context& context = currentContextUnchecked();
-  context.check();
-  return context;
+  if (!topOfStack() && caller() == Caller::Runtime)
+    selectDevice(0);
+  Context* context = topOfStack();
+  require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  if (context->primary && caller() == Caller::Runtime)
+    holdForRuntime(*context);
+  require(context->active(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  context->check();
+  return *context;
 }
 
 Context& contextOf(CUcontext handle) {
@@ -292,13 +325,17 @@ void cuCtxGetCurrent(CUcontext* result) {
   given(result) = topOfStack() ? handleOf(*topOfStack()) : nullptr;
 }
 
-void cuCtxGetDevice(CUdevice* device) { given(device) = currentContextUnchecked().device; }
-
 void cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
-  given(device) = (handle ? findContext(handle) : currentContextUnchecked()).device;
+  require(handle || topOfStack(), CUDA_ERROR_INVALID_CONTEXT);
+  given(device) = (handle ? findContext(handle) : *topOfStack()).device;
 }
 
-void cuCtxGetFlags(unsigned* flags) { given(flags) = currentContext().flags; }
+void cuCtxGetDevice(CUdevice* device) { driver::cuCtxGetDevice_v2(device, nullptr); }
+
+void cuCtxGetFlags(unsigned* flags) {
+  const Context& context = currentContext();
+  given(flags) = context.flags | (context.primary ? CU_CTX_MAP_HOST : 0);
+}
 
 void cuCtxSetFlags(unsigned flags) { currentContext().flags = checkedFlags(flags); }
 
@@ -320,11 +357,10 @@ void cuCtxGetLimit(size_t* value, CUlimit limit) {
 void cuCtxSetLimit(CUlimit limit, size_t value) {
   Context& context = currentContext();
   size_t& stored = limitOf(context, limit);
-  if (limit == CU_LIMIT_STACK_SIZE) {
-    require(value <= kMostStackBytes);
+  value = grantedLimit(limit, value);
+  if (limit == CU_LIMIT_STACK_SIZE)
     context.session->setStackBytes(value);
-  } else if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) {
-    require(value <= model().memoryBytes, CUDA_ERROR_OUT_OF_MEMORY);
+  if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) {
     context.drain();
     require(context.active() && context.session->heap().setCapacity(value));
   }

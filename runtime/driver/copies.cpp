@@ -1,8 +1,7 @@
 // Copies and fills. Every kind is first described as a CUDA_MEMCPY3D or a CUDA_MEMSET_NODE_PARAMS.
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/array.h"
-#include "runtime/driver/operation.h"
-#include "runtime/driver/streams.h"
+#include "runtime/driver/capture.h"
 
 namespace vgpu::driver {
 namespace {
@@ -19,7 +18,7 @@ struct Side {
   size_t pitch = 0, height = 0;
 };
 
-enum class Residence : uint8_t { Pageable, PageLocked, Device };
+enum class Residence : uint8_t { Pageable, PageLocked, Managed, Device };
 
 struct Place {
   rt::Rows rows;
@@ -112,12 +111,22 @@ Place locateInArray(const Side& side, const rt::Box& box) {
   return place;
 }
 
+Residence residenceOf(const rt::Allocation& allocation) {
+  if (allocation.kind == rt::MemoryKind::Mapped &&
+      memory().permission(allocation.address, allocation.device) == rt::Permission::None &&
+      memory().permission(allocation.address, selectedDevice()) == rt::Permission::None)
+    fail(CUDA_ERROR_INVALID_VALUE, "a copy or fill names mapped memory that needs cuMemSetAccess");
+  if (allocation.kind == rt::MemoryKind::Managed)
+    return Residence::Managed;
+  return allocation.onDevice() ? Residence::Device : Residence::PageLocked;
+}
+
 /// Memory that is said to be the host's may be anything. That of the device must be known.
 Place locate(const Side& side, const rt::Box& box) {
   require(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED);
   if (side.type == CU_MEMORYTYPE_ARRAY)
     return locateInArray(side, box);
-  require(box.height == 1 || box.width <= side.pitch);
+  require(box.width <= side.pitch || (box.height == 1 && side.pitch == 0));
   require(box.depth == 1 || fits(side.y, box.height, side.height));
   rt::Rows rows{.pitch = side.pitch};
   rows.slicePitch = offsetOf(rows, 0, side.height, 0);
@@ -131,7 +140,7 @@ Place locate(const Side& side, const rt::Box& box) {
            text("a copy or fill of ", bytes, " bytes at offset ", start - allocation->address,
                 " overruns an allocation of ", allocation->size, " bytes"));
     }
-    return {rows, allocation->onDevice() ? Residence::Device : Residence::PageLocked};
+    return {rows, residenceOf(*allocation)};
   }
   require(side.address != 0);
   if (memory().deviceAddresses().contains(start))
@@ -166,26 +175,43 @@ void stage(Copy& copy) {
   copy.keptSource = bytes;
 }
 
-/// Follows the documented rules on which copies return before they are done.
+/// Whether even an asynchronous copy is done before the call returns.
+bool mustWait(const LocatedCopy& located, const Stream& stream) {
+  const auto& [copy, to, from] = located;
+  if (to == Residence::Pageable || (to == Residence::PageLocked && from <= Residence::PageLocked))
+    return true;
+  const uint64_t bytes = copy.box.width * copy.box.height * copy.box.depth;
+  return from == Residence::Pageable && bytes * (stream.backlog() + 1) > kStagingBytes;
+}
+
 void transfer(const Side& to, const Side& from, const rt::Box& box, Order order = {}) {
   Stream& stream = streamOf(order.stream);
   if (box.empty())
     return;
-  auto [copy, target, source] = locate(to, from, box);
-  const bool withinDevice = target == Residence::Device && source == Residence::Device;
-  bool waits = order.blocking && (!withinDevice || stream.capture);
-  if (!order.blocking && !stream.capture) {
-    const bool canStage =
-        target == Residence::Device &&
-        box.width * box.height * box.depth * (stream.backlog() + 1) <= kStagingBytes;
-    waits = target == Residence::Pageable || (source == Residence::Pageable && !canStage);
-    if (!waits && source == Residence::Pageable)
-      stage(copy);
+  LocatedCopy located = locate(to, from, box);
+  const bool withinDevice = located.to == Residence::Device && located.from == Residence::Device;
+  const bool waits = stream.capture   ? order.blocking
+                     : order.blocking ? !withinDevice
+                                      : mustWait(located, stream);
+  if (waits) {
+    stream.complete([&] { rt::copy(located.copy.to, located.copy.from, box); });
+    return;
   }
-  if (waits)
-    stream.complete([&] { rt::copy(copy.to, copy.from, box); });
-  else
-    submit(stream, {std::move(copy)});
+  if (located.from == Residence::Pageable && !stream.capture)
+    stage(located.copy);
+  submit(stream, {std::move(located.copy)});
+}
+
+/// A copy between devices follows all the work of both, and all their later work follows it.
+void betweenPeers(CUcontext to, CUcontext from, const std::function<void()>& copy) {
+  const auto stream = share(streamOf(nullptr));
+  const std::array peers{share(contextOf(to)), share(contextOf(from))};
+  refuseWhileCapturing(*stream);
+  for (const auto& peer : peers)
+    stream->enqueue({.after = peer->outstanding()});
+  copy();
+  for (const auto& peer : peers)
+    peer->gates.push_back(stream->tail());
 }
 
 template <class Description> void transferBox(const Description* description, Order order = {}) {
@@ -230,7 +256,7 @@ Fill makeFill(const CUDA_MEMSET_NODE_PARAMS& description, size_t slicePitch, siz
     return {description, {}, box};
   const Side side{.type = CU_MEMORYTYPE_DEVICE,
                   .address = address,
-                  .pitch = pitch,
+                  .pitch = height == 1 && depth == 1 ? 0 : pitch,
                   .height = pitch ? slicePitch / pitch : 0};
   return {description, locate(side, box).rows, box};
 }
@@ -286,11 +312,7 @@ void cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstre
 
 void cuMemcpyPeer(CUdeviceptr to, CUcontext toContext, CUdeviceptr from, CUcontext fromContext,
                   size_t bytes) {
-  // It is ordered against the work of both devices, which waiting on each side achieves.
-  contextOf(fromContext).drain();
-  contextOf(toContext).drain();
-  transfer(device(to), device(from), {bytes});
-  streamOf(nullptr).synchronize();
+  betweenPeers(toContext, fromContext, [&] { transfer(device(to), device(from), {bytes}); });
 }
 
 void cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes,
@@ -342,10 +364,8 @@ void cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* copy, CUstream stream) {
 }
 
 void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) {
-  contextOf(given(copy).srcContext).drain();
-  contextOf(copy->dstContext).drain();
-  transferBox(copy);
-  streamOf(nullptr).synchronize();
+  require(copy != nullptr);
+  betweenPeers(copy->dstContext, copy->srcContext, [&] { transferBox(copy); });
 }
 
 void cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {

@@ -15,8 +15,11 @@ namespace vgpu::driver {
 
 /// What the null stream means.
 enum class DefaultStream : uint8_t { Legacy, PerThread };
-/// A call from the runtime API initialises the driver and a context when it needs them.
-enum class Caller : uint8_t { Driver, Runtime };
+enum class Caller : uint8_t {
+  Driver,
+  Runtime,   ///< Its calls initialise the driver and a context when they need them.
+  Stateless, ///< Such as cuGetErrorName. It takes no lock, and works whatever has happened.
+};
 
 /// Calls `body(closure)` under the lock, and turns what it throws into a status.
 VGPU_API int call(Caller caller, DefaultStream stream, void (*body)(const void*),

@@ -136,12 +136,15 @@ void Graph::remove(Node& node) {
   retire(node);
 }
 
-std::shared_ptr<Graph> Graph::clone() const {
-  for (const auto& node : nodes) {
+bool Graph::hasTiedNodes() const {
+  return std::ranges::any_of(nodes, [](const std::shared_ptr<Node>& node) {
     const Operation& operation = *node->operation;
-    require(!operation.as<Allocate>() && !operation.as<Free>() && !operation.as<Conditional>(),
-            CUDA_ERROR_NOT_SUPPORTED);
-  }
+    return operation.as<Allocate>() || operation.as<Free>() || operation.as<Conditional>();
+  });
+}
+
+std::shared_ptr<Graph> Graph::clone() const {
+  require(!hasTiedNodes(), CUDA_ERROR_NOT_SUPPORTED);
   Graph& copy = create<Graph>();
   copy.userReferences = userReferences;
   std::unordered_map<const Node*, Node*> twins;
@@ -219,6 +222,7 @@ void cuGraphNodeFindInClone(CUgraphNode* result, CUgraphNode original, CUgraph c
 
 void cuGraphDestroyNode(CUgraphNode handle) {
   Node& node = nodeOf(handle);
+  require(!node.operation->as<Allocate>() && !node.operation->as<Free>(), CUDA_ERROR_NOT_SUPPORTED);
   node.graph->remove(node);
 }
 

@@ -48,11 +48,14 @@ public:
   std::shared_ptr<Graph> clone() const;
   /// Ends its handle, and those of its nodes and inner graphs.
   void destroy();
+  /// Nodes that allocate, free or branch tie a graph to one executable, and forbid copies of it.
+  bool hasTiedNodes() const;
 
   std::vector<std::shared_ptr<Node>> nodes; ///< In the order of their making.
   std::vector<Condition> conditions;
   std::vector<UserReference> userReferences;
-  bool inner = false; ///< A node owns it.
+  std::weak_ptr<const Object> executable; ///< The one that it is tied to.
+  bool inner = false;                     ///< A node owns it.
   bool capturing = false;
 };
 

@@ -219,12 +219,15 @@ void setParameters(CUgraphExec executable, CUgraphNode node, const CUgraphNodePa
 }
 
 void cuGraphInstantiateWithFlags(CUgraphExec* result, CUgraph handle, unsigned long long flags) {
-  const Graph& graph = graphOf(handle);
+  Graph& graph = graphOf(handle);
+  require(graph.executable.expired(), CUDA_ERROR_NOT_SUPPORTED);
   require(result != nullptr && flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
   std::shared_ptr<Plan> plan = planOf(graph);
   Executable& executable = create<Executable>(&currentContext());
   executable.plan = std::move(plan);
   executable.flags = flags;
+  if (graph.hasTiedNodes())
+    graph.executable = executable.weak_from_this();
   for (const auto& node : graph.nodes)
     executable.stepOfNode.emplace(node->id, executable.stepOfNode.size());
   *result = handleOf(executable);

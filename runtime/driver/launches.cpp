@@ -1,4 +1,5 @@
 // Launches, kernels' attributes, and occupancy.
+#include "runtime/driver/capture.h"
 #include "runtime/driver/console.h"
 #include "runtime/driver/modules.h"
 #include "runtime/driver/operation.h"
@@ -36,7 +37,12 @@ void takePackedArguments(std::vector<std::byte>& packed, void** extra) {
 void launch(CUfunction function, const rt::Shape& shape, CUstream handle, void** arguments,
             void** extra) {
   const auto stream = share(streamOf(handle));
-  submit(*stream, {makeKernelCall(*stream->context, function, shape, arguments, extra)});
+  try {
+    submit(*stream, {makeKernelCall(*stream->context, function, shape, arguments, extra)});
+  } catch (const rt::Failure&) {
+    spoilCaptureOf(*stream);
+    throw;
+  }
   if (platform().blockingLaunches && !stream->capture)
     stream->synchronize();
 }
@@ -100,8 +106,7 @@ int attributeOf(Function& function, CUfunction_attribute which) {
 }
 
 void setClusterSide(Function& function, uint32_t Dim3::* side, int value) {
-  require(!function.kernel().compiled().function->requiredCluster, CUDA_ERROR_NOT_PERMITTED);
-  require(value >= 0);
+  require(!function.kernel().compiled().function->requiredCluster && value >= 0);
   Dim3 cluster = function.settings.cluster.value_or(Dim3{0, 0, 0});
   cluster.*side = value;
   function.settings.cluster = cluster;
@@ -150,11 +155,9 @@ uint32_t residentBlocks(Function& function, int64_t threads, size_t sharedBytes)
                                           sharedBytes);
 }
 
-/// A cluster's blocks share one group of multiprocessors.
 uint32_t residentClusters(Function& function, const rt::Shape& shape, uint32_t clusterBlocks) {
-  constexpr uint32_t kGroups = 8;
-  const uint32_t perSm = residentBlocks(function, shape.block.count(), shape.sharedBytes);
-  return model().multiprocessors / kGroups * perSm / clusterBlocks * kGroups;
+  return model().residentClusters(residentBlocks(function, shape.block.count(), shape.sharedBytes),
+                                  clusterBlocks);
 }
 
 } // namespace
@@ -185,7 +188,7 @@ KernelCall makeKernelCall(Context& context, CUfunction handle, const rt::Shape& 
   else
     require(call.launch.parameters.empty());
   context.mayPrint |= function.mayPrint;
-  watchLongLaunches();
+  startWatching();
   return call;
 }
 
@@ -316,14 +319,13 @@ void cuOccupancyMaxPotentialBlockSize(int* grid, int* block, CUfunction function
 void cuOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, CUfunction handle, int blocks,
                                              int threads) {
   Function& function = functionOf(handle);
-  const auto fit = [&](size_t each) {
-    return residentBlocks(function, threads, each) >= static_cast<uint32_t>(blocks);
-  };
-  require(blocks > 0 && fit(0));
-  size_t fitting = 0;
-  for (size_t step = 256 * rt::kKB; step > 0; step /= 2)
-    fitting += fit(fitting + step) ? step : 0;
-  given(bytes) = fitting;
+  require(blocks > 0 && static_cast<uint32_t>(blocks) <= residentBlocks(function, threads, 0));
+  // A card's answer leaves no room for the part that the system reserves in each block.
+  const uint32_t share =
+      model().sharedPerSm / blocks / model().sharedGranule * model().sharedGranule;
+  const rt::Kernel& kernel = function.kernel();
+  given(bytes) = std::min(share - kernel.compiled().staticSharedBytes,
+                          kernel.maxDynamicSharedBytes(function.settings));
 }
 
 void cuOccupancyMaxPotentialClusterSize(int* size, CUfunction handle,
@@ -334,14 +336,13 @@ void cuOccupancyMaxPotentialClusterSize(int* size, CUfunction handle,
       function.settings.nonPortableClusters ? rt::kMaxClusterBlocks : rt::kPortableClusterBlocks;
   const uint32_t blocks =
       function.kernel().requiredCluster(function.settings).value_or(Dim3{most}).count();
-  given(size) = model().hasClusters() && residentClusters(function, shape, blocks) ? blocks : 0;
+  given(size) = residentClusters(function, shape, blocks) ? blocks : 0;
 }
 
 void cuOccupancyMaxActiveClusters(int* clusters, CUfunction handle, const CUlaunchConfig* config) {
   Function& function = functionOf(handle);
   const rt::Shape shape = function.kernel().checked(shapeOf(given(config)), function.settings);
-  require(shape.cluster.has_value(), CUDA_ERROR_INVALID_CLUSTER_SIZE);
-  given(clusters) = residentClusters(function, shape, shape.cluster->count());
+  given(clusters) = residentClusters(function, shape, shape.cluster.value_or(Dim3{}).count());
 }
 
 } // namespace vgpu::driver

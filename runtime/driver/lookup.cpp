@@ -65,8 +65,7 @@ void cuGetErrorString(CUresult status, const char** words) {
 void cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,
                          CUdriverProcAddressQueryResult* outcome) {
   given(function) = nullptr;
-  // Bindings for a later minor release ask for its functions, and cope when they are missing.
-  require(name && version / 1000 <= CUDA_VERSION / 1000 &&
+  require(name && version <= CUDA_VERSION &&
           flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
   const auto versions = std::ranges::equal_range(
       kProcedures, std::string_view(name), {},

@@ -156,7 +156,8 @@ void cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, si
 void cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t bytes, unsigned flags) {
   const Stream& stream = streamOf(handle);
   const rt::Allocation allocation = allocationAt(address);
-  require(allocation.kind == rt::MemoryKind::Managed && (bytes == 0 || bytes == allocation.size));
+  require(allocation.kind == rt::MemoryKind::Managed && allocation.address == address &&
+          (bytes == 0 || bytes == allocation.size));
   require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
           (flags == CU_MEM_ATTACH_SINGLE && !stream.isLegacy()));
 }

@@ -2,7 +2,6 @@
 
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/capture.h"
-#include "runtime/driver/console.h"
 #include "runtime/driver/launch_recorder.h"
 
 namespace vgpu::driver {
@@ -49,7 +48,7 @@ void perform(const Operation& operation, const Session& session) {
   } else if (const auto* fill = operation.as<Fill>()) {
     rt::fill(fill->to, fill->box, fill->description.value, fill->description.elementSize);
   } else if (const auto* host = operation.as<HostCall>()) {
-    flushOutput();
+    const InHostFunction scope;
     host->call.fn(host->call.userData);
   } else if (const auto* words = operation.as<WordOperations>()) {
     perform(*words, session);

@@ -26,6 +26,7 @@ constinit std::atomic<Phase> phase = Phase::Running;
 constinit Platform* thePlatform = nullptr;
 constinit thread_local const Call* currentCall = nullptr;
 constinit thread_local ThreadState* threadState = nullptr;
+constinit thread_local bool inHostFunction = false;
 
 /// A call may come from within another, through the program's callbacks.
 class CallScope {
@@ -51,6 +52,16 @@ std::unordered_map<const void*, std::shared_ptr<Object>>& objects() {
   return table;
 }
 
+/// Gives a short kernel the time to print, so that its user can be told why nothing appears.
+void waitBrieflyForOutput(Context& context) {
+  constexpr int kMilliseconds = 100;
+  for (int waited = 0; waited < kMilliseconds; ++waited) {
+    if (!context.mayPrint || hasHeldOutput() || context.busyStreams().empty())
+      return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 /// As on a card, work that nobody waited for is dropped. It must have stopped before the process
 /// destroys the static objects that it uses.
 void stopAtExit() {
@@ -58,15 +69,24 @@ void stopAtExit() {
     return;
   const CallScope scope({Caller::Driver, DefaultStream::Legacy});
   phase = Phase::Exiting;
-  bool mayHavePrinted = hasUnflushedOutput();
   for (const auto& context : thePlatform->activeContexts) {
-    mayHavePrinted |= !context->busyStreams().empty() && context->mayPrint;
+    waitBrieflyForOutput(*context);
     context->session->abandon(CUDA_ERROR_DEINITIALIZED);
     context->session->waitUntilNoneRuns();
   }
-  if (mayHavePrinted) {
+  if (hasHeldOutput()) {
     say("the program ended without waiting for its kernels, so what they print is lost, as on a "
         "GPU; call cudaDeviceSynchronize() first");
+  }
+}
+
+int statusAfter(void (*body)(const void*), const void* closure) {
+  try {
+    body(closure);
+    return CUDA_SUCCESS;
+  } catch (const std::exception& exception) {
+    report(exception);
+    return statusOf(exception);
   }
 }
 
@@ -102,21 +122,19 @@ void initialiseOnce() {
 } // namespace
 
 int call(Caller caller, DefaultStream stream, void (*body)(const void*), const void* closure) {
+  if (caller == Caller::Stateless)
+    return statusAfter(body, closure);
+  if (inHostFunction) {
+    say("a host function in a stream or a graph may not call CUDA");
+    return CUDA_ERROR_NOT_PERMITTED;
+  }
   if (phase == Phase::Forked) {
     // The child has none of the threads, and may have inherited any mutex in a locked state.
     explainFork();
     return CUDA_ERROR_NOT_INITIALIZED;
   }
   const CallScope scope({caller, stream});
-  if (phase == Phase::Exiting)
-    return CUDA_ERROR_DEINITIALIZED;
-  try {
-    body(closure);
-    return CUDA_SUCCESS;
-  } catch (const std::exception& exception) {
-    report(exception);
-    return statusOf(exception);
-  }
+  return phase == Phase::Exiting ? CUDA_ERROR_DEINITIALIZED : statusAfter(body, closure);
 }
 
 void fail(int status) { fail(status, ""); }
@@ -124,6 +142,13 @@ void fail(int status) { fail(status, ""); }
 void fail(int status, const std::string& message) {
   throw rt::Failure(static_cast<rt::Status>(status), message);
 }
+
+InHostFunction::InHostFunction() {
+  flushOutput();
+  inHostFunction = true;
+}
+
+InHostFunction::~InHostFunction() { inHostFunction = false; }
 
 Unlocked::Unlocked() { lock.unlock(); }
 

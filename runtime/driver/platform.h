@@ -31,6 +31,8 @@ public:
       failWithCurrentException();
     }
   }
+  /// For work that waits on what gives no signal, such as a word in memory.
+  void pollUntil(const std::function<bool()>& condition) const;
   CUresult fault() const { return fault_.load(std::memory_order_acquire); }
   /// Drops all work. False if that has happened before.
   bool abandon(CUresult reason);
@@ -58,6 +60,7 @@ public:
   /// The host has seen work end: kernels' output appears, and a fault becomes the sticky error.
   /// Until then a fault stays unseen, so which call reports it does not depend on timing.
   void observe();
+  std::vector<rt::Ticket> outstanding();
   void wait(const rt::Ticket& ticket);
   void synchronize();
   /// Waits for all its streams, and throws nothing.
@@ -76,6 +79,7 @@ public:
   uint64_t id = 0; ///< New with each start.
   std::shared_ptr<Session> session;
   std::shared_ptr<Stream> legacyStream;
+  std::vector<rt::Ticket> gates; ///< New work in any of its streams waits for these.
   std::array<size_t, CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1> limits{};
   CUfunc_cache cacheConfig = CU_FUNC_CACHE_PREFER_NONE;
   bool mayPrint = false; ///< It has launched from a module that calls `printf`.
@@ -116,6 +120,16 @@ DefaultStream defaultStream();
 Context& currentContext();
 /// The current one for a null handle.
 Context& contextOf(CUcontext handle);
+
+void drainAllContexts();
+
+/// Surrounds a stream's call of the program's function, which may not call CUDA in its turn.
+class InHostFunction {
+public:
+  InHostFunction();
+  InHostFunction(const InHostFunction&) = delete;
+  ~InHostFunction();
+};
 
 /// Lets other threads in while this one waits. Whatever it has not shared may be gone afterwards.
 class Unlocked {

@@ -1,6 +1,7 @@
 // Stream-ordered allocation. Pools keep accounts and access rights; the memory is the device's.
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/capture.h"
+#include "runtime/driver/shared_file.h"
 
 #include <set>
 
@@ -28,7 +29,7 @@ public:
 
   rt::MemoryKind kind = rt::MemoryKind::Device;
   unsigned device = 0;
-  bool isDefault = false;
+  bool isDefault = false, shareable = false;
   uint64_t maxBytes = 0; ///< 0 for no limit.
   uint64_t releaseThreshold = 0;
   uint64_t used = 0, usedHigh = 0, reserved = 0, reservedHigh = 0;
@@ -53,6 +54,7 @@ Place& placeOf(unsigned device, rt::MemoryKind kind = rt::MemoryKind::Device) {
     place.standard->kind = kind;
     place.standard->device = device;
     place.standard->isDefault = true;
+    place.graphs->releaseThreshold = UINT64_MAX;
   }
   return place;
 }
@@ -66,7 +68,11 @@ Place& placeOf(const CUmemLocation& location, CUmemAllocationType type) {
   return placeOf(device, onDevice ? rt::MemoryKind::Device : rt::MemoryKind::Pinned);
 }
 
-Pool& poolOf(CUmemoryPool handle) { return find<Pool>(handle, CUDA_ERROR_INVALID_VALUE); }
+/// Those that have had memory back since the last synchronisation.
+std::set<std::shared_ptr<Pool>>& poolsToTrim() {
+  static auto& pools = *new std::set<std::shared_ptr<Pool>>;
+  return pools;
+}
 
 void makeCurrent(Place& place, CUmemoryPool handle) {
   Pool& pool = poolOf(handle);
@@ -83,6 +89,7 @@ CUdeviceptr allocateInOrder(Pool& pool, size_t bytes, Stream& stream) {
     submit(stream, {std::move(allocation)});
     return address;
   }
+  refuseUnsafeCall();
   require(pool.maxBytes == 0 || bytes <= pool.maxBytes - pool.used, CUDA_ERROR_OUT_OF_MEMORY);
   const auto kept = share(pool);
   const auto context = stream.context;
@@ -131,17 +138,26 @@ void setCounter(Pool& pool, CUmemPool_attribute which, const void* value) {
   counter(pool, which) = ofUse ? pool.used : pool.reserved;
 }
 
+/// A card counts all that it has set aside for graphs as used.
 CUmemPool_attribute poolAttribute(CUgraphMem_attribute which) {
-  constexpr std::array kInOrder{CU_MEMPOOL_ATTR_USED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_HIGH,
-                                CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                                CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH};
-  require(which < kInOrder.size());
-  return kInOrder[which];
+  require(which <= CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+  const bool high =
+      which == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH || which == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH;
+  return high ? CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH : CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT;
 }
 
 Pool& graphPool(CUdevice device) { return *placeOf(checkedDevice(device)).graphs; }
 
 } // namespace
+
+Pool& poolOf(CUmemoryPool handle) { return find<Pool>(handle, CUDA_ERROR_INVALID_VALUE); }
+
+void addToPool(Pool& pool, Block& block) { pool.add(block); }
+
+void releaseUnusedPoolMemory() {
+  for (const auto& pool : std::exchange(poolsToTrim(), {}))
+    pool->trimTo(pool->releaseThreshold);
+}
 
 Allocate makeAllocate(unsigned device, size_t bytes, std::span<const CUmemAccessDesc> access) {
   require(bytes != 0);
@@ -159,6 +175,7 @@ void addGraphBlock(const Context& owner, const rt::Lease& memory) {
 
 void freeInOrder(CUdeviceptr address, Stream& stream) {
   const Block& block = given(blockAt(address));
+  require(block.pool || block.memory->kind != rt::MemoryKind::Managed, CUDA_ERROR_NOT_SUPPORTED);
   require(block.pool || block.memory->kind == rt::MemoryKind::Device);
   stream.enqueue({.run = [kept = block.memory] {}});
   removeBlock(block);
@@ -168,7 +185,7 @@ void returnToPool(const Block& block) {
   if (Pool* pool = block.pool.get()) {
     pool->used -= block.memory->size;
     pool->addresses.erase(block.memory->address);
-    pool->trimTo(pool->releaseThreshold);
+    poolsToTrim().insert(block.pool);
   }
 }
 
@@ -191,7 +208,14 @@ void cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   Stream& stream = streamOf(handle);
   if (address == 0)
     return;
-  require(allocationAt(address).address == address);
+  const rt::Allocation allocation = allocationAt(address);
+  require(allocation.address == address);
+  // A graph can free only what a graph allocates, and that has no block until it is launched.
+  const Block* block = blockAt(address);
+  if (stream.capture)
+    require(!block || block->pool.get() == &graphPool(allocation.device));
+  else
+    refuseUnsafeCall();
   submit(stream, {Free{address}});
 }
 
@@ -202,6 +226,7 @@ void cuMemPoolCreate(CUmemoryPool* result, const CUmemPoolProps* properties) {
   pool.kind = like.kind;
   pool.device = like.device;
   pool.maxBytes = properties->maxSize;
+  pool.shareable = properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE;
   *result = handleOf(pool);
 }
 
@@ -211,6 +236,24 @@ void cuMemPoolDestroy(CUmemoryPool handle) {
   if (Place& place = placeOf(pool.device, pool.kind); place.current.get() == &pool)
     place.current = place.standard;
   retire(pool);
+}
+
+// Each allocation is shared through a file of its own, so a pool's handle need carry nothing.
+void cuMemPoolExportToShareableHandle(void* result, CUmemoryPool pool,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
+  requireFileDescriptors(type);
+  require(flags == 0 && poolOf(pool).shareable);
+  given(static_cast<int*>(result)) = SharedFile::create(0)->duplicate();
+}
+
+void cuMemPoolImportFromShareableHandle(CUmemoryPool* result, void*, CUmemAllocationHandleType type,
+                                        unsigned long long flags) {
+  requireFileDescriptors(type);
+  require(flags == 0);
+  const CUmemPoolProps properties{CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  CU_MEM_HANDLE_TYPE_NONE,
+                                  {CU_MEM_LOCATION_TYPE_DEVICE, selectedDevice()}};
+  driver::cuMemPoolCreate(result, &properties);
 }
 
 void cuMemPoolTrimTo(CUmemoryPool pool, size_t kept) { poolOf(pool).trimTo(kept); }

@@ -1,7 +1,6 @@
 #include "runtime/driver/streams.h"
 
 #include "runtime/driver/capture.h"
-#include "runtime/driver/console.h"
 
 #include <algorithm>
 
@@ -46,6 +45,7 @@ Event& observableEvent(CUevent handle) {
   Event& event = eventOf(handle);
   if (event.captured)
     refuseCapturedEvent(event);
+  refuseUnsafeCall();
   return event;
 }
 
@@ -62,7 +62,8 @@ std::shared_ptr<Stream> Stream::open(Context& context, unsigned flags) {
 }
 
 std::vector<rt::Ticket> Stream::implicitWaits() {
-  std::vector<rt::Ticket> waits;
+  std::erase_if(context->gates, std::mem_fn(&rt::Ticket::done));
+  std::vector<rt::Ticket> waits = context->gates;
   if (isLegacy()) {
     refuseLegacyStreamDuringCapture(*context);
     for (const auto& other : context->busyStreams()) {
@@ -119,6 +120,7 @@ void Stream::limitBacklog() {
 std::vector<rt::Ticket> Stream::outstanding() {
   refuseWhileCapturing(*this);
   std::vector<rt::Ticket> tickets = isLegacy() ? implicitWaits() : std::vector<rt::Ticket>();
+  refuseUnsafeCall();
   tickets.push_back(tail());
   return tickets;
 }
@@ -140,6 +142,8 @@ void Event::record(Stream& stream) {
   time = std::move(stamp);
   captured = false;
   frontier.clear();
+  if (shared)
+    announceRecord(*this, stream);
 }
 
 Stream& streamOf(CUstream handle) {
@@ -157,6 +161,8 @@ Stream& streamOf(CUstream handle) {
 Event& eventOf(CUevent handle) {
   Event& event = find<Event>(handle);
   event.context->check();
+  if (event.shared)
+    followOtherProcesses(event);
   return event;
 }
 
@@ -253,7 +259,7 @@ void cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* data,
   refuseWhileCapturing(stream);
   // Unlike a host function, a callback runs after a fault too, and is told of it.
   stream.enqueue({.run = [=, session = stream.context->session] {
-    flushOutput();
+    const InHostFunction scope;
     if (session->fault() != CUDA_ERROR_DEINITIALIZED)
       callback(handle, session->fault(), data);
   }});
@@ -295,6 +301,22 @@ void cuEventRecordWithFlags(CUevent eventHandle, CUstream streamHandle, unsigned
 
 void cuEventRecord(CUevent event, CUstream stream) {
   driver::cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+void cuCtxRecordEvent(CUcontext contextHandle, CUevent eventHandle) {
+  Context& context = contextOf(contextHandle);
+  Event& event = eventOf(eventHandle);
+  require(event.context.get() == &context, CUDA_ERROR_INVALID_HANDLE);
+  refuseToSynchronizeCaptures(context);
+  const std::shared_ptr<Stream> afterAll = Stream::open(context, CU_STREAM_NON_BLOCKING);
+  afterAll->enqueue({.after = context.outstanding()});
+  event.record(*afterAll);
+}
+
+void cuCtxWaitEvent(CUcontext handle, CUevent event) {
+  Context& context = contextOf(handle);
+  refuseToSynchronizeCaptures(context);
+  context.gates.push_back(observableEvent(event).ticket);
 }
 
 void cuEventQuery(CUevent handle) {

@@ -9,6 +9,7 @@ namespace vgpu::driver {
 
 struct Capture;
 class Node;
+struct SharedEvent;
 
 /// The nodes that the next captured one will follow.
 using Frontier = std::vector<std::shared_ptr<Node>>;
@@ -70,7 +71,9 @@ public:
   rt::Ticket ticket;
   std::shared_ptr<const Time> time; ///< Valid once the ticket is done.
 
-  /// Set instead, if it was last recorded in a capture.
+  std::shared_ptr<SharedEvent> shared; ///< If other processes have it too.
+
+  /// Set instead of the ticket, if it was last recorded in a capture.
   std::weak_ptr<Capture> capture;
   bool captured = false;
   Frontier frontier;
@@ -79,6 +82,9 @@ public:
 /// Also takes the handles of default streams. Throws the context's sticky error.
 Stream& streamOf(CUstream handle);
 Event& eventOf(CUevent handle);
+/// For a shared event: tells other processes of its latest record, and takes note of theirs.
+void announceRecord(Event& event, Stream& stream);
+void followOtherProcesses(Event& event);
 /// Without the lock, if it must wait at all.
 void waitFor(const std::vector<rt::Ticket>& tickets);
 

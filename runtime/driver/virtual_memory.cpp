@@ -1,11 +1,9 @@
 // Virtual memory management. Physical memory is a file in memory, and mapping it into a
 // reservation maps that file behind the reservation, so two mappings of it share their bytes.
 #include "runtime/driver/allocations.h"
+#include "runtime/driver/shared_file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 namespace vgpu::driver {
 namespace {
@@ -16,17 +14,15 @@ class Physical final : public Object {
 public:
   using Handle = void*;
 
-  ~Physical() override { close(file); }
-
-  int file = -1;
-  size_t size = 0;
+  std::shared_ptr<SharedFile> file;
   CUmemAllocationProp properties{};
   unsigned references = 1;
 };
 
 struct Mapping {
-  rt::Lease memory;
   std::shared_ptr<Physical> physical;
+  std::shared_ptr<void> pages;
+  rt::Lease memory;
 };
 
 struct VirtualMemory {
@@ -46,11 +42,10 @@ Physical& physicalOf(CUmemGenericAllocationHandle handle) {
   return find<Physical>(pointerTo(handle), CUDA_ERROR_INVALID_VALUE);
 }
 
-CUmemGenericAllocationHandle addPhysical(int file, size_t size,
+CUmemGenericAllocationHandle addPhysical(std::shared_ptr<SharedFile> file,
                                          const CUmemAllocationProp& properties) {
   Physical& physical = create<Physical>();
-  physical.file = file;
-  physical.size = size;
+  physical.file = std::move(file);
   physical.properties = properties;
   return addressOf(handleOf(physical));
 }
@@ -69,21 +64,15 @@ bool anyMappingIn(rt::Span span) {
   return memory().find(span.start) || (next != state().mappings.end() && next->first < span.end());
 }
 
-/// The mappings that make up a span exactly.
-std::vector<rt::Allocation> mappingsOf(rt::Span span) {
+/// The mappings in a span, none of which may cross its ends.
+std::vector<rt::Allocation> mappingsIn(rt::Span span) {
+  const std::optional<rt::Allocation> first = memory().find(span.start);
+  require(span.size != 0 && (!first || first->address == span.start));
   std::vector<rt::Allocation> found;
-  for (CUdeviceptr address = span.start; address != span.end(); address = found.back().end()) {
-    const auto mapping = state().mappings.find(address);
-    require(mapping != state().mappings.end());
-    found.push_back(*mapping->second.memory);
-  }
-  require(!found.empty());
+  for (auto next = state().mappings.lower_bound(span.start);
+       next != state().mappings.end() && next->first < span.end(); ++next)
+    require(found.emplace_back(*next->second.memory).end() <= span.end());
   return found;
-}
-
-void requireFileDescriptors(CUmemAllocationHandleType type) {
-  if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
-    fail(CUDA_ERROR_NOT_SUPPORTED, "memory can be shared only through file descriptors");
 }
 
 } // namespace
@@ -118,12 +107,7 @@ void cuMemCreate(CUmemGenericAllocationHandle* result, size_t size,
     fail(CUDA_ERROR_NOT_SUPPORTED, "cuMemCreate cannot make host memory");
   deviceAt(properties->location);
   require(size <= model().memoryBytes, CUDA_ERROR_OUT_OF_MEMORY);
-  const int file = memfd_create("vgpu", MFD_CLOEXEC);
-  if (file < 0 || ftruncate(file, static_cast<off_t>(size)) != 0) {
-    close(file);
-    fail(CUDA_ERROR_OUT_OF_MEMORY, "cuMemCreate needs a file for each handle; see `ulimit -n`");
-  }
-  *result = addPhysical(file, size, *properties);
+  *result = addPhysical(SharedFile::create(size), *properties);
 }
 
 void cuMemRelease(CUmemGenericAllocationHandle handle) {
@@ -149,30 +133,24 @@ void cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAlloc
               unsigned long long flags) {
   Physical& physical = physicalOf(handle);
   require(isGranular(address) && isGranular(size) && size != 0 && offset == 0 && flags == 0);
-  require(size <= physical.size && !anyMappingIn({address, size}));
-  std::byte* host = backingOf({address, size});
-  require(mmap(host, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, physical.file, 0) ==
-              host,
-          CUDA_ERROR_OUT_OF_MEMORY);
+  require(size == physical.file->size(), CUDA_ERROR_NOT_SUPPORTED);
+  require(!anyMappingIn({address, size}));
   const rt::Allocation allocation{rt::MemoryKind::Mapped, deviceAt(physical.properties.location),
-                                  address, size, host};
-  state().mappings[address] = {memory().adopt(allocation, rt::Permission::None), share(physical)};
+                                  address, size, backingOf({address, size})};
+  state().mappings[address] = {share(physical), physical.file->mapAt(allocation.host),
+                               memory().adopt(allocation, rt::Permission::None)};
 }
 
 void cuMemUnmap(CUdeviceptr address, size_t size) {
-  for (const auto& context : std::vector(platform().activeContexts))
-    context->drain();
-  for (const rt::Allocation& mapping : mappingsOf({address, size})) {
+  backingOf({address, size});
+  drainAllContexts();
+  for (const rt::Allocation& mapping : mappingsIn({address, size}))
     state().mappings.erase(mapping.address);
-    require(mmap(mapping.host, mapping.size, PROT_READ | PROT_WRITE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == mapping.host,
-            CUDA_ERROR_UNMAP_FAILED);
-  }
 }
 
 void cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc* rights, size_t count) {
-  require(rights != nullptr && count != 0);
-  for (const rt::Allocation& mapping : mappingsOf({address, size})) {
+  require(rights != nullptr && count != 0 && memory().hostBytes(address, size) != nullptr);
+  for (const rt::Allocation& mapping : mappingsIn({address, size})) {
     for (const CUmemAccessDesc& right : std::span(rights, count))
       memory().permit(mapping.address, deviceAt(right.location), permissionFor(right.flags));
   }
@@ -188,21 +166,17 @@ void cuMemExportToShareableHandle(void* result, CUmemGenericAllocationHandle han
   const Physical& physical = physicalOf(handle);
   requireFileDescriptors(type);
   require(result && flags == 0 && (physical.properties.requestedHandleTypes & type) != 0);
-  const int file = *static_cast<int*>(result) = dup(physical.file);
-  require(file >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+  *static_cast<int*>(result) = physical.file->duplicate();
 }
 
 void cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* result, void* shared,
                                     CUmemAllocationHandleType type) {
   const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, selectedDevice()};
   requireFileDescriptors(type);
-  const int theirs = static_cast<int>(addressOf(shared));
-  struct stat status{};
-  require(result && fstat(theirs, &status) == 0 && status.st_size != 0 &&
-          isGranular(status.st_size));
-  const int file = fcntl(theirs, F_DUPFD_CLOEXEC, 0);
-  require(file >= 0, CUDA_ERROR_OPERATING_SYSTEM);
-  *result = addPhysical(file, status.st_size, {CU_MEM_ALLOCATION_TYPE_PINNED, type, location});
+  auto file =
+      std::make_shared<SharedFile>(fcntl(static_cast<int>(addressOf(shared)), F_DUPFD_CLOEXEC, 0));
+  require(result && file->size() != 0 && isGranular(file->size()));
+  *result = addPhysical(std::move(file), {CU_MEM_ALLOCATION_TYPE_PINNED, type, location});
 }
 
 } // namespace vgpu::driver

@@ -47,8 +47,7 @@ void performOn(std::byte* place, const WordDescription& description, const Sessi
     word.store(value);
     return;
   }
-  while (!satisfies(word.load(), value, description.flags) && session.fault() == CUDA_SUCCESS)
-    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  session.pollUntil([&] { return satisfies(word.load(), value, description.flags); });
 }
 
 void submitOne(CUstream stream, CUstreamBatchMemOpType type, CUdeviceptr address, uint64_t value,
