@@ -11,7 +11,7 @@
 namespace vgpu::rt {
 namespace {
 
-constexpr unsigned kMaxThreads = 1024, kMaxDispatchWarps = 32;
+constexpr unsigned kMaxThreads = 1024, kMaxDispatchWarps = 64;
 
 llvm::StringRef environment(const char* name) { return llvm::StringRef(std::getenv(name)).trim(); }
 
