@@ -15,6 +15,7 @@ endfunction()
 add_suite(frontend vgpu_frontend)
 add_suite(vm vgpu_vm LLVMSupport)
 add_suite(launch_file vgpu_launch_file)
+add_suite(cuda cuda cudart)
 
 include(${PROJECT_SOURCE_DIR}/cmake/VgpuAddTests.cmake)
 vgpu_add_tests(${PROJECT_SOURCE_DIR}/samples)

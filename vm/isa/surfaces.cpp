@@ -227,7 +227,7 @@ std::string checkReduction(const ptx::Instruction& instruction) {
 }
 
 Definition reduction(const std::string& kind, const std::string& types) {
-  return {"sured." + kind + ".{1d,2d,3d,a1d,a2d}." + types + ".{trap,clamp,zero}", "[u64, s32*], T",
+  return {"sured." + kind + ".{1d,2d,3d}." + types + ".{trap,clamp,zero}", "[u64, s32*], T",
           decodeReduction, checkReduction};
 }
 
@@ -241,8 +241,8 @@ Family surfaces() {
            "=T+*, [u64, s32*]", decodeLoad, checkTransfer<1>},
           {"sust.b.{1d,2d,3d,a1d,a2d}.{wb,cg,cs,wt}?.{v2,v4}?.{b8,b16,b32,b64}.{trap,clamp,zero}",
            "[u64, s32*], T+*", decodeStore, checkTransfer<0>},
-          {"sust.p.{1d,2d,3d,a1d,a2d}.{v2,v4}?.b32.{trap,clamp,zero}", "[u64, s32*], T*",
-           decodeStore, checkTransfer<0>},
+          {"sust.p.{1d,2d,3d,a1d,a2d}.{wb,cg,cs,wt}?.{v2,v4}?.b32.{trap,clamp,zero}",
+           "[u64, s32*], T*", decodeStore, checkTransfer<0>},
           reduction("b.add", "{u32,s32,u64}"),
           reduction("b.{min,max}", "{u32,s32,u64,s64}"),
           reduction("b.{and,or}", "b32"),

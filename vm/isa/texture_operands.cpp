@@ -99,7 +99,7 @@ Geometry geometryOf(const ptx::Instruction& instruction) {
 }
 
 TexelAddress texelAddressOf(const ptx::Operand& operand, Geometry geometry, Emitter& emit) {
-  const Values list = emit.values(operand.elements[1]);
+  const Values list = emit.values(operand.elements.back());
   const auto first = list.begin() + (isLayered(geometry) ? 1 : 0);
   return {emit.value(operand.elements[0]), isLayered(geometry) ? list[0] : Value{},
           Values(first, first + dimensionsOf(geometry))};
@@ -108,8 +108,8 @@ TexelAddress texelAddressOf(const ptx::Operand& operand, Geometry geometry, Emit
 std::string checkTexelAddress(const ptx::Instruction& instruction, const ptx::Operand& operand) {
   const Geometry geometry = geometryOf(instruction);
   const size_t needed = std::bit_ceil(dimensionsOf(geometry) + (isLayered(geometry) ? 1 : 0));
-  const size_t given = operand.elements[1].elements.size();
-  if (given == needed || given == 4)
+  const size_t given = operand.elements.back().elements.size();
+  if (given >= needed && (given == 4 || given <= 2))
     return {};
   return "this geometry needs " + std::to_string(needed) + " coordinates, not " +
          std::to_string(given);

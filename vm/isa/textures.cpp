@@ -56,6 +56,8 @@ FetchKind kindOf(const ptx::Instruction& instruction) {
 void decodeFetch(const ptx::Instruction& instruction, Emitter& emit) {
   if (instruction.has("2dms") || instruction.has("a2dms"))
     emit.unsupported("multisample textures");
+  if (instruction.operands[2].elements[1].present())
+    emit.unsupported("a sampler that is separate from its texture");
   const FetchKind kind = kindOf(instruction);
   auto operand = instruction.operands.begin() + 2;
   const TexelAddress address = texelAddressOf(*operand++, kind.geometry, emit);
@@ -79,7 +81,7 @@ void decodeFetch(const ptx::Instruction& instruction, Emitter& emit) {
     for (Places::Vector& gradient : places.gradients)
       gradient = place(emit.values(*operand++));
   }
-  if (operand->present() && !isCube(kind.geometry))
+  if (operand->present())
     places.offsets = place(emit.values(*operand));
 
   const ptx::Type type = instruction.type();
@@ -101,7 +103,14 @@ void decodeFetch(const ptx::Instruction& instruction, Emitter& emit) {
 }
 
 std::string checkFetch(const ptx::Instruction& instruction) {
-  return checkTexelAddress(instruction, instruction.operands[2]);
+  const Geometry geometry = geometryOf(instruction);
+  const auto& operands = instruction.operands;
+  if (isCube(geometry) && operands[operands.size() - 2].present())
+    return "a cube map takes no offset";
+  if (operands.back().present() &&
+      (geometry == Geometry::Volume || instruction.type(1) == ptx::Type::S32))
+    return "a depth cannot be compared in a 3D texture, or at integer coordinates";
+  return checkTexelAddress(instruction, operands[2]);
 }
 
 /// A handle is a plain number, which the card does not take for any of the opaque types.
@@ -119,7 +128,8 @@ void addFetches(Family& family, const std::string& geometries, const std::string
     for (const std::string results : {"v4.{u32,s32,f16,f32}", "v2.f16x2"}) {
       family.definitions.push_back(
           {"tex." + detail + "." + geometries + "." + results + "." + coordinateTypes,
-           "=T*V|pred, [u64, b32*]" + more + ", s32*" + length + "?, f32?", decodeFetch, checkFetch,
+           "=T_*V|pred, [u64, u64?, b32*]" + more + ", s32*" + length + "?, f32?", decodeFetch,
+           checkFetch,
            detail == "grad"
                ? "The level may be off by 2/256, and by more on a cube. Filtering is isotropic."
                : ""});
@@ -134,7 +144,7 @@ Family textures() {
       "Textures",
       {
           {"tld4.{r,g,b,a}.{2d,a2d,cube,acube}.v4.{u32,s32,f32}.f32",
-           "=T*V|pred, [u64, b32*], s32*2?, f32?", decodeFetch, checkFetch},
+           "=T_*V|pred, [u64, u64?, b32*], s32*2?, f32?", decodeFetch, checkFetch},
           {"txq.{width,height,depth,channel_data_type,channel_order,normalized_coords,array_size,"
            "num_mipmap_levels,num_samples,force_unnormalized_coords,filter_mode,addr_mode_0,"
            "addr_mode_1,addr_mode_2}.b32",

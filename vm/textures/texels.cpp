@@ -30,7 +30,8 @@ uint32_t encode(const Channel& channel, uint32_t bits) {
     return std::clamp(static_cast<int32_t>(bits), ~channel.greatestSigned(),
                       channel.greatestSigned());
   case Reading::Half:
-    return encodeFloat(kF16, value, Rounding::Zero);
+    // A NaN keeps its sign too.
+    return encodeFloat(kF16, value, Rounding::Zero) | signOf(value) >> 16;
   case Reading::Unorm:
     return toFraction(value, 0, channel.greatestUnsigned());
   case Reading::Snorm:
