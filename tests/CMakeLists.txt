@@ -16,6 +16,8 @@ add_suite(frontend vgpu_frontend)
 add_suite(vm vgpu_vm LLVMSupport)
 add_suite(launch_file vgpu_launch_file)
 add_suite(cuda cuda cudart)
+# A linker with its own sysroot does not follow libvgpu's run path to the libraries behind it.
+target_link_options(test_cuda PRIVATE LINKER:--allow-shlib-undefined)
 
 include(${PROJECT_SOURCE_DIR}/cmake/VgpuAddTests.cmake)
 vgpu_add_tests(${PROJECT_SOURCE_DIR}/samples)

@@ -43,20 +43,21 @@ struct SurfaceAccess {
     if ((x & (bytes - 1)) != 0)
       refuse(warp, lane, FaultKind::Misaligned, "x is not a multiple of " + std::to_string(bytes));
 
-    const int64_t z = isLayered(geometry) ? warp.in<uint32_t>(3)[lane] : coordinate(2);
-    const std::array<int64_t, 3> wanted{x, coordinate(1), z};
-    const std::array<int64_t, 3> last{(int64_t{level.size[0]} * surface.format.bytes() - bytes) &
-                                          -bytes,
-                                      level.size[1] - 1, level.size[2] - 1};
-    std::array<int64_t, 3> at{};
-    for (unsigned axis = 0; axis < 3; ++axis)
-      at[axis] = std::min(std::max<int64_t>(wanted[axis], 0), last[axis]);
-    if (at[0] < 0 || !suits(surface.geometry) || (at != wanted && boundary != Boundary::Clamp)) {
+    const int64_t y = coordinate(1),
+                  z = isLayered(geometry) ? warp.in<uint32_t>(3)[lane] : coordinate(2);
+    const auto clamped = [](int64_t at, int64_t last) {
+      return std::min(std::max<int64_t>(at, 0), last);
+    };
+    const int64_t column =
+        clamped(x, (int64_t{level.size[0]} * surface.format.bytes() - bytes) & -bytes);
+    const int64_t row = clamped(y, level.size[1] - 1), slice = clamped(z, level.size[2] - 1);
+    const bool inside = column == x && row == y && slice == z;
+    if (column < 0 || !suits(surface.geometry) || (!inside && boundary != Boundary::Clamp)) {
       if (boundary == Boundary::Trap)
         refuseOutside(warp, lane, surface);
       return nullptr;
     }
-    return warp.access(lane, ptx::Space::Global, level.addressOf(at[0], at[1], at[2]), bytes, bytes,
+    return warp.access(lane, ptx::Space::Global, level.addressOf(column, row, slice), bytes, bytes,
                        access);
   }
 

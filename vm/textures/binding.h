@@ -8,7 +8,7 @@ namespace vgpu::vm {
 
 struct Binding {
   std::shared_ptr<const Texture> texture;
-  /// The host's address of each level of a contiguous texture.
+  /// The host's address of each level. With none, each texel is checked as it is read.
   std::vector<const std::byte*> levels;
   Texel border{};
 };

@@ -242,7 +242,7 @@ private:
   Pointers pointersTo(unsigned number, const Each<int32_t>& x, const Each<int32_t>& y,
                       const Each<int32_t>& z, const Each<int32_t>& wanted) const {
     Level level = texture_.levels[number];
-    if (texture_.contiguous)
+    if (!binding_.levels.empty())
       level.address = reinterpret_cast<uintptr_t>(binding_.levels[number]);
     static constexpr Texel zeros{};
     const auto border =
@@ -255,7 +255,7 @@ private:
           level.addressOf(uint64_t{bytes} * static_cast<uint32_t>(x[lane]), y[lane], z[lane]);
       return outside[lane] != 0 ? border : address;
     });
-    if (!texture_.contiguous) [[unlikely]]
+    if (binding_.levels.empty()) [[unlikely]]
       checkEach(pointers, outside);
     return pointers;
   }

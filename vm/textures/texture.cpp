@@ -23,7 +23,8 @@ Binding bind(Warp& warp, unsigned lane, uint64_t handle, bool surface) {
   if (surface)
     return binding;
   binding.border = borderOf(texture);
-  if (!texture.contiguous)
+  // Observers are to see only the texels that are read.
+  if (!texture.contiguous || !warp.launch().observers.empty())
     return binding;
   for (const Level& level : texture.levels) {
     const auto [width, height, depth] = level.size;
