@@ -33,7 +33,7 @@ add_custom_target(cuda_api_docs
 function(add_shared_library target version_script)
   add_library(${target} SHARED ${ARGN})
   add_dependencies(${target} cuda_exports)
-  target_include_directories(${target} PUBLIC include)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_include_directories(${target} SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
   # A function whose parameters differ from the toolkit's would otherwise pass as an overload.
   target_compile_options(${target} PRIVATE -Werror=missing-declarations)
