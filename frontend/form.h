@@ -14,6 +14,7 @@ struct Form {
   /// `?` marks a modifier that may be left out. The opcode may have choices too. As in ptxas,
   /// modifiers may be written in any order: each fills the first empty place that allows it.
   /// But types keep their order among themselves, and so do state spaces and `.row` and `.col`.
+  /// Words that are part of the name in ptxas, as in `mad.lo` and `cp.async.bulk`, come first.
   /// Braces may be a part of a modifier: "m64n{8,16}k16".
   std::string pattern;
 

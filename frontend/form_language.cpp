@@ -84,7 +84,6 @@ void readBrackets(StringRef inside, Role& role) {
   } else {
     role.kind = Role::Kind::Handle;
     role.parts = readRoles(inside);
-    role.parts.at(0).symbol = true;
   }
 }
 
@@ -122,10 +121,22 @@ std::vector<Role> readRoles(StringRef text) {
   return roles;
 }
 
+bool isPartOfName(const Place& place) {
+  static constexpr StringRef kWords =
+      "lo hi wide full l r p to idx warp proxy pack cvt fractional range level grad async reduce "
+      "bulk tensor prefetch commit_group wait_group wait_all "
+      "mbarrier arrive arrive_drop init inval test_wait try_wait pending_count load store a b c d "
+      "expect_tx complete_tx parity mma mma_async fence replace cp_fenceproxy";
+  return !place.optional && llvm::all_of(place.choices, [](StringRef choice) {
+    return llvm::is_contained(llvm::split(kWords, ' '), choice);
+  });
+}
+
 ReadForm readForm(const Form& form, uint32_t index) {
   ReadForm result{index, {}, readRoles(form.operands)};
   for (const StringRef place : splitOutermost(StringRef(form.pattern).split('.').second, '.'))
     result.places.push_back(readPlace(place));
+  result.namePlaces = llvm::find_if_not(result.places, isPartOfName) - result.places.begin();
   return result;
 }
 

@@ -40,6 +40,8 @@ struct ReadForm {
   uint32_t index = 0;
   std::vector<Place> places; ///< Without the opcode.
   std::vector<Role> roles;
+  /// How many places are part of the instruction's name, as in `cp.async.bulk`, and cannot move.
+  size_t namePlaces = 0;
 };
 
 struct FormTable::Index {

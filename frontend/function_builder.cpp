@@ -281,9 +281,13 @@ private:
     const std::string_view opcode = instruction.opcode();
     const Unit& unit = around_.unit;
     if ((opcode == "shfl" || opcode == "vote") && unit.hasTarget && unit.architecture >= 70 &&
-        !instruction.has("sync"))
+        unit.version >= 64 && !instruction.has("sync"))
       fail("missing-modifier", instruction.range,
            quote(opcode) + " needs '.sync' and a member mask on sm_70 and later");
+    if (opcode == "mad" && unit.version >= 32 && instruction.has("f32") &&
+        !instruction.which({"rn", "rz", "rm", "rp"}))
+      fail("missing-modifier", instruction.range,
+           quote(instruction.name) + " needs one of .rn, .rz, .rm, .rp since PTX 3.2");
     if (opcode != "st" || instruction.operands.at(0).kind != Kind::Address)
       return;
     const Operand& base = instruction.operands[0].elements.at(0);

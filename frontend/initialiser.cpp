@@ -1,13 +1,11 @@
 #include "frontend/initialiser.h"
 
 #include "frontend/constant.h"
-#include "frontend/input_limits.h"
 #include "frontend/reporter.h"
 
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <numeric>
 
 namespace vgpu::ptx {
 namespace {
@@ -35,25 +33,22 @@ uint8_t maskedByte(const Expression& mask) {
 
 class Filler {
 public:
-  Filler(Variable& variable, const SymbolFinder& find, uint64_t room)
-      : variable_(variable), find_(find), room_(room), width_(bytesOf(variable.type)) {}
+  Filler(Variable& variable, const SymbolFinder& find)
+      : variable_(variable), find_(find), width_(bytesOf(variable.type)) {}
 
-  void fill(const Expression& value, std::span<const uint64_t> dimensions, uint64_t offset) {
+  /// Like ptxas, and unlike C, it packs the elements end to end even when an inner list is short.
+  void fill(const Expression& value, std::span<const uint64_t> dimensions) {
     const bool isList = value.kind == Kind::Braces || value.kind == Kind::Table;
     if (isList == dimensions.empty() || (value.kind == Kind::Table && dimensions.size() > 1))
       fail("bad-initialiser", value.range,
            "the braces do not match the dimensions of " + quote(variable_.name));
     if (!isList)
-      return element(value, offset);
+      return element(value);
     if (value.kind == Kind::Table)
       return table(value, dimensions[0]);
     checkLength(value, value.children.size(), dimensions[0]);
-    const uint64_t stride =
-        std::accumulate(dimensions.begin() + 1, dimensions.end(), width_, std::multiplies());
-    for (const Expression& child : value.children) {
-      fill(child, dimensions.subspan(1), offset);
-      offset += stride;
-    }
+    for (const Expression& child : value.children)
+      fill(child, dimensions.subspan(1));
   }
 
 private:
@@ -69,11 +64,11 @@ private:
       const char* end = list.text.data() + list.text.size();
       at = std::from_chars(&list.text[at], end, constant.bits).ptr - list.text.data() + 2;
       checkLength(list, count + 1, most);
-      store(constant, count * width_, list.range);
+      append(constant, list.range);
     }
   }
 
-  void element(const Expression& written, uint64_t offset) {
+  void element(const Expression& written) {
     const bool masked = written.kind == Kind::Apply && !isGeneric(written);
     const Expression& value = masked ? written.children[0] : written;
     const uint8_t firstByte = masked ? maskedByte(written) : 0;
@@ -81,15 +76,15 @@ private:
       const Constant constant = masked ? Constant{Constant::Kind::Unsigned,
                                                   evaluateInteger(value) >> 8 * firstByte & 0xFF}
                                        : evaluate(value);
-      return store(constant, offset, written.range);
+      return append(constant, written.range);
     }
     if (!masked && width_ != 4 && width_ != 8)
       fail("bad-initialiser", value.range, "an address needs a 64-bit element, or a mask");
-    store({}, offset, written.range);
-    Relocation relocation{.offset = offset,
+    Relocation relocation{.offset = variable_.initial.size(),
                           .bytes = static_cast<uint8_t>(masked ? 1 : width_),
                           .firstByte = firstByte};
     readAddress(value, relocation);
+    append({}, written.range);
     variable_.relocations.push_back(std::move(relocation));
   }
 
@@ -117,31 +112,28 @@ private:
     target.range = value.range;
   }
 
-  void store(Constant constant, uint64_t offset, Range range) {
+  void append(Constant constant, Range range) {
     // Here, unlike in an instruction, untyped bits take a number of either precision.
     const bool real = variable_.type == Type::B32 && !constant.isInteger();
     const std::optional<uint64_t> bits = constant.as(real ? Type::F32 : variable_.type);
     if (!bits)
       fail("bad-initialiser", range,
            "this value does not suit the type '." + std::string(nameOf(variable_.type)) + "'");
-    if (offset + width_ > room_)
-      fail("limit", range,
-           "a module may have at most " + std::to_string(limits::kInitialBytes >> 20) +
-               " MiB of initial values");
+    const size_t offset = variable_.initial.size();
     variable_.initial.resize(offset + width_);
     std::memcpy(&variable_.initial[offset], &*bits, std::min(width_, sizeof *bits));
   }
 
   Variable& variable_;
   const SymbolFinder& find_;
-  uint64_t room_, width_;
+  uint64_t width_;
 };
 
 } // namespace
 
 void initialise(Variable& variable, std::span<const uint64_t> dimensions, const Expression& value,
-                const SymbolFinder& find, uint64_t room) {
-  Filler(variable, find, room).fill(value, dimensions, 0);
+                const SymbolFinder& find) {
+  Filler(variable, find).fill(value, dimensions);
 }
 
 } // namespace vgpu::ptx

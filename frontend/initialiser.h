@@ -10,8 +10,8 @@ namespace vgpu::ptx {
 
 using SymbolFinder = std::function<const Symbol*(const std::string&)>;
 
-/// Fills in `initial` and `relocations`, from at most `room` bytes. Throws Failure.
+/// Fills in `initial` and `relocations`. Throws Failure.
 void initialise(Variable& variable, std::span<const uint64_t> dimensions,
-                const syntax::Expression& value, const SymbolFinder& find, uint64_t room);
+                const syntax::Expression& value, const SymbolFinder& find);
 
 } // namespace vgpu::ptx

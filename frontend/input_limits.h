@@ -14,8 +14,6 @@ inline constexpr uint64_t kGlobalVariableBytes = uint64_t{64} << 30;
 /// In any other state space. A launch has tighter limits of its own.
 inline constexpr uint64_t kVariableBytes = uint64_t{1} << 30;
 inline constexpr uint64_t kAlignment = uint64_t{1} << 24;
-/// Of all of a module's initialisers together, each up to its last element.
-inline constexpr uint64_t kInitialBytes = uint64_t{256} << 20;
 /// Of `name<N>`, unless it declares registers: those cost nothing until they are used.
 inline constexpr uint64_t kNumberedNames = 1024;
 /// Reading stops after this many.

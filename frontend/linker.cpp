@@ -3,9 +3,10 @@
 #include "frontend/constant.h"
 #include "frontend/declaration.h"
 #include "frontend/initialiser.h"
-#include "frontend/input_limits.h"
 #include "frontend/reporter.h"
 #include "frontend/source_text.h"
+
+#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <charconv>
@@ -51,6 +52,15 @@ std::string unescaped(std::string_view quoted) {
   return text;
 }
 
+unsigned versionIn(Word word) {
+  const auto [major, minor] = llvm::StringRef(word.text).split('.');
+  uint8_t tens = 0;
+  uint8_t units = 0;
+  if (major.getAsInteger(10, tens) || minor.getAsInteger(10, units))
+    fail("bad-directive", word.range, "expected a version such as 9.0");
+  return 10 * tens + units;
+}
+
 void readTarget(const Directive& directive, Unit& unit) {
   for (const Word& word : directive.arguments) {
     const std::string_view text = word.text;
@@ -76,12 +86,9 @@ public:
   Linked run() && {
     for (const Range source : text_.extents())
       addUnit(source);
-    uint64_t room = limits::kInitialBytes;
     for (const auto& [index, value] : initialValues_)
       reporter_.attempt([&] {
-        Variable& variable = result_.variables[index];
-        initialise(variable, value.dimensions, *value.expression, finderFor(value), room);
-        room -= variable.initial.size();
+        initialise(result_.variables[index], value.dimensions, *value.expression, finderFor(value));
       });
     return std::move(result_);
   }
@@ -134,6 +141,8 @@ private:
     const std::vector<Word>& arguments = directive.arguments;
     if (name == ".target") {
       readTarget(directive, unit());
+    } else if (name == ".version") {
+      unit().version = versionIn(arguments.at(0));
     } else if (name == ".address_size" && integerLiteral(arguments.at(0)) != 64) {
       fail("address-size", arguments[0].range,
            "an H100 has only 64-bit addresses; compile for '.address_size 64'");

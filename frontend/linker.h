@@ -14,6 +14,7 @@ struct Unit {
   SymbolTable symbols;
   unsigned architecture = 90;
   bool hasTarget = false;
+  unsigned version = 90; ///< Of the ISA, times ten.
   bool debug = false;
   uint32_t firstFile = 0; ///< Added to its `.file` numbers, to keep the sources' apart.
 };

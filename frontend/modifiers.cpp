@@ -61,7 +61,8 @@ Misfit misfitOf(const ReadForm& form, std::span<const Modifier> modifiers, bool 
     while (at < filled.size() &&
            (filled[at] || !llvm::is_contained(form.places[at].choices, modifier.text)))
       ++at;
-    if (at == filled.size()) {
+    const auto position = static_cast<size_t>(&modifier - modifiers.data());
+    if (at == filled.size() || (at < form.namePlaces && at != position)) {
       misfit.unplaced.push_back(modifier.text);
       if (!thorough)
         return misfit;

@@ -28,7 +28,7 @@ bool isPlainInteger(Type type) {
 Type bitsType(unsigned bits) { return typeNamed("b" + std::to_string(bits)).value_or(Type::B8); }
 
 /// Untyped bits go with anything of their size, and integers with integers of either sign.
-bool registerSuits(Type declared, Type wanted, bool wider, bool inList) {
+bool registerSuits(Type declared, Type wanted, bool wider, bool untyped) {
   if (declared == Type::Pred || wanted == Type::Pred)
     return declared == wanted;
   if (bytesOf(declared) != bytesOf(wanted) &&
@@ -38,8 +38,17 @@ bool registerSuits(Type declared, Type wanted, bool wider, bool inList) {
     return true;
   if (isPlainInteger(wanted))
     return isPlainInteger(declared);
-  // ptxas treats a list of integer registers as untyped.
-  return inList && isPlainInteger(declared);
+  return untyped && isPlainInteger(declared) && wanted != Type::F16x2;
+}
+
+/// ptxas treats a list of integer registers as untyped, except in most matrix instructions.
+bool hasUntypedLists(const Instruction& instruction) {
+  const std::string_view opcode = instruction.opcode();
+  if (opcode == "mma")
+    return instruction.has("f64") ||
+           (instruction.which({"sp", "sp::ordered_metadata"}) && instruction.type() == Type::F32 &&
+            bitsOf(instruction.type(1)) > 8);
+  return opcode != "wmma" && opcode != "wgmma";
 }
 
 /// These began as 16-bit and 32-bit registers, and old code still reads their low parts.
@@ -50,7 +59,8 @@ bool mayBeNarrowed(const Argument& special) {
 
 bool takesSpecials(const Instruction& instruction) {
   return instruction.opcode() == "mov" ||
-         (instruction.opcode() == "cvt" && std::ranges::none_of(instruction.types, isFloat));
+         (instruction.opcode() == "cvt" && !instruction.has("pack") &&
+          std::ranges::none_of(instruction.types, isFloat));
 }
 
 Problem checkSpace(const Argument& variable, Space space) {
@@ -146,7 +156,10 @@ private:
     const Argument& base = argument.elements.at(0);
     out = operandFrom(argument, base.kind == Kind::Register ? base.type : Type::U64);
     if (role.kind == Role::Kind::Handle) {
-      std::optional<Mismatch> mismatch = all(role.parts, argument.elements, out.elements);
+      // A tensor map may be a variable; a texture's handle is always a value.
+      std::vector<Role> parts = role.parts;
+      parts.at(0).symbol = instruction_.opcode() == "cp" && base.space == Space::Global;
+      std::optional<Mismatch> mismatch = all(parts, argument.elements, out.elements);
       return mismatch ? Problem(std::move(mismatch->diagnostic)) : std::nullopt;
     }
     if (argument.elements.size() > 1)
@@ -236,7 +249,8 @@ private:
                        "this operand cannot have the selector " + quote(dotted(argument.selector)));
     if (role.literal && argument.kind != Kind::Immediate)
       return wrongKind(argument, "expected a constant");
-    if (argument.kind == Kind::Sink && role.sink)
+    // A load may drop some elements of a vector, but not a scalar.
+    if (argument.kind == Kind::Sink && role.sink && (inList || !role.wider))
       return std::nullopt;
     if (role.written && argument.kind != Kind::Register)
       return wrongKind(argument, "expected a register to write");
@@ -258,7 +272,8 @@ private:
   }
 
   Problem checkRegister(const Argument& argument, Type type, bool wider, bool inList) const {
-    if (registerSuits(argument.type, type, wider, inList))
+    if (registerSuits(argument.type, type, wider, false) ||
+        (inList && registerSuits(argument.type, type, wider, hasUntypedLists(instruction_))))
       return std::nullopt;
     return wrongType(argument, quote(instruction_.name) + " needs " + dotted(nameOf(type)) +
                                    " here, but this register is " + dotted(nameOf(argument.type)));
@@ -294,9 +309,11 @@ private:
                                  "'mov' takes its address");
     if (isFloat(type) || bitsOf(type) < 16)
       return wrongType(argument, "an address cannot be " + dotted(nameOf(type)));
-    const Space space = instruction_.space();
-    const bool namesSpace = instruction_.opcode() == "cvta" && argument.isVariable();
-    return namesSpace ? checkSpace(argument, space) : std::nullopt;
+    const std::string_view opcode = instruction_.opcode();
+    if (opcode == "mapa" || opcode == "getctarank")
+      return checkSpace(argument, Space::Shared);
+    return opcode == "cvta" && argument.isVariable() ? checkSpace(argument, instruction_.space())
+                                                     : std::nullopt;
   }
 
   const Instruction& instruction_;

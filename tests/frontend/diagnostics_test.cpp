@@ -74,8 +74,7 @@ TEST_CASE("input past a limit is refused") {
         "mov.u32 u32, " + repeated("-", kMany) + "1;",
         "mov.u32 u32, " + repeated("1+", kMany) + "1;",
         "mov.u32 u32, " + repeated("1?1:", kMany) + "1;", std::string(".local .u32 x<2000000000>;"),
-        std::string(".global .u64 x[4294967296][4294967296];"),
-        std::string(".global .u8 x[2][1000000000] = {{1}, {2}};")})
+        std::string(".global .u64 x[4294967296][4294967296];")})
     CHECK(codesIn(body) == "limit");
 }
 

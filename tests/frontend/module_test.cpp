@@ -8,10 +8,10 @@ namespace vgpu::ptx::test {
 using Bytes = std::vector<uint8_t>;
 using Texts = std::vector<std::string>;
 
-TEST_CASE("initialisers fill arrays, and may give their size") {
+TEST_CASE("initialisers fill arrays end to end, and may give their size") {
   const ModulePointer module = parse(R"(
     .global .b8 text[] = {104, 105, 0};
-    .const .u16 grid[2][2] = {{1, 2}, {-1}};
+    .const .u16 grid[2][2] = {{1}, {2, -1}};
     .global .f32 half = 0.5;)");
   const auto variables = module->variables();
   CHECK(variables[0].size == 3);

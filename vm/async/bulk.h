@@ -33,7 +33,7 @@ void forEachReceiver(Warp& warp, unsigned lane, std::optional<uint32_t> multicas
 inline void defineWithCacheHint(Family& family, Definition definition) {
   family.definitions.push_back(definition);
   definition.pattern += ".L2::cache_hint";
-  definition.operands += ", b64";
+  definition.operands += ", u64";
   family.definitions.push_back(std::move(definition));
 }
 

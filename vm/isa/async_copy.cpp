@@ -102,7 +102,7 @@ Family asyncCopies() {
     const std::string operands = "[a:shared], [a:global], #u32" + limit;
     family.definitions.push_back({copy, operands, decodeCopy, checkCopy});
     family.definitions.push_back(
-        {copy + ".L2::cache_hint", operands + ", b64", decodeCopy, checkCopy});
+        {copy + ".L2::cache_hint", operands + ", u64", decodeCopy, checkCopy});
   }
   return family;
 }

@@ -158,9 +158,9 @@ Family atomics() {
   Family family{"Atomics",
                 {{atom + anywhere + ".cas.{b16,b32,b64}", "=T_, [a], T, T", decodeAtomic},
                  {atom + anywhere + ".cas.b128", "=T_, [a], T, T", decodeWideSwap},
-                 {atom + anywhere + ".exch" + hint + ".{b32,b64}", "=T_, [a], T, b64?",
+                 {atom + anywhere + ".exch" + hint + ".{b32,b64}", "=T_, [a], T, u64?",
                   decodeAtomic, checkAccess},
-                 {atom + anywhere + ".exch" + hint + ".b128", "=T_, [a], T, b64?", decodeWideSwap,
+                 {atom + anywhere + ".exch" + hint + ".b128", "=T_, [a], T, u64?", decodeWideSwap,
                   checkAccess}}};
   for (const std::string& operation :
        {anywhere + ".{and,or,xor}" + hint + ".{b32,b64}",
@@ -171,9 +171,9 @@ Family atomics() {
         ".global?.add" + hint + ".{v2,v4}.f32",
         ".global?.{add,min,max}.noftz" + hint + ".{v2,v4,v8}.{f16,f16x2,bf16,bf16x2}"}) {
     family.definitions.push_back(
-        {atom + operation, "=T_*V, [a], T*V, b64?", decodeAtomic, checkAccess, order});
+        {atom + operation, "=T_*V, [a], T*V, u64?", decodeAtomic, checkAccess, order});
     family.definitions.push_back(
-        {red + operation, "[a], T*V, b64?", decodeAtomic, checkAccess, order});
+        {red + operation, "[a], T*V, u64?", decodeAtomic, checkAccess, order});
   }
   return family;
 }

@@ -165,7 +165,7 @@ Family bitFields() {
               {"bfe.{u32,s32,u64,s64}", "=T, T, u32, u32", decodeExtract, checkField},
               {"bfi.{b32,b64}", "=T, T, T, u32, u32", decodeInsert, checkField},
               {"szext.{clamp,wrap}.{u32,s32}", "=T, T, u32", decodeExtendField},
-              {"bmsk.{clamp,wrap}.b32", "=T, T, T", decodeMakeMask},
+              {"bmsk.{clamp,wrap}.b32", "=u32, u32, u32", decodeMakeMask},
           }};
 }
 

@@ -146,7 +146,7 @@ Family bulkCopies() {
   defineWithCacheHint(family, {copy + ".{shared::cta,shared::cluster}.global" + signals, load,
                                decodeIntoShared, check});
   defineWithCacheHint(family, {copy + ".shared::cluster.global" + signals + ".multicast::cluster",
-                               load + ", b16", decodeIntoShared, check});
+                               load + ", u16", decodeIntoShared, check});
   defineWithCacheHint(family, {copy + outward, store, decodeIntoGlobal, check});
   defineWithCacheHint(family,
                       {copy + ".prefetch.L2.global", "[a], u32", decodeNothing, checkSize<1>});

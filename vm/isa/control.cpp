@@ -98,7 +98,7 @@ Family controlFlow() {
        {"exit", "", decodeExit},
        {"{trap,brkpt}", "", decodeTrap},
        {"nanosleep.u32", "u32", decodeSleep, nullptr, "It gives way to other threads, at once."},
-       {"alloca.local?.{u32,u64}", "=T, T, #u32?", decodeAlloca, checkAlloca},
+       {"alloca.{u32,u64}", "=T, T, #u32?", decodeAlloca, checkAlloca},
        {"stacksave.{u32,u64}", "=T", decodeStackSave},
        {"stackrestore.{u32,u64}", "T", decodeStackRestore}}};
 }
@@ -107,13 +107,16 @@ Family barriers() {
   Family family{"Barriers",
                 {{"barrier.cluster.arrive.{release,relaxed}?.aligned?", "", decodeClusterBarrier},
                  {"barrier.cluster.wait.acquire?.aligned?", "", decodeClusterBarrier}}};
-  for (const std::string name : {"bar.cta?", "barrier.cta?.aligned?"})
+  for (const auto& [name, aligned] :
+       {std::pair<std::string, std::string>{"bar.cta?", ""}, {"barrier.cta?", ".aligned?"}})
     family.definitions.insert(
         family.definitions.end(),
-        {{name + ".sync", "u32, u32?", decodeBarrier, checkBarrier},
-         {name + ".arrive", "u32, u32", decodeBarrier, checkBarrier},
-         {name + ".red.popc.u32", "=u32, u32, u32?, !pred", decodeBarrier, checkBarrier},
-         {name + ".red.{and,or}.pred", "=pred, u32, u32?, !pred", decodeBarrier, checkBarrier}});
+        {{name + ".sync" + aligned, "u32, u32?", decodeBarrier, checkBarrier},
+         {name + ".arrive" + aligned, "u32, u32", decodeBarrier, checkBarrier},
+         {name + ".red.popc" + aligned + ".u32", "=u32, u32, u32?, !pred", decodeBarrier,
+          checkBarrier},
+         {name + ".red.{and,or}" + aligned + ".pred", "=pred, u32, u32?, !pred", decodeBarrier,
+          checkBarrier}});
   return family;
 }
 

@@ -1,5 +1,6 @@
 // ld and st, the fences that order them, and the hints to caches that vgpu does not have.
 #include "vm/isa/memory_rules.h"
+#include "vm/isa/operand_rules.h"
 #include "vm/isa/operations.h"
 #include "vm/isa/warp_steps.h"
 #include "vm/packing.h"
@@ -83,6 +84,10 @@ void decodePolicy(const Instruction& instruction, Emitter& emitter) {
   emitter.move(emitter.value(instruction.operands[0]), emitter.constant(Width::Wide, 0));
 }
 
+std::string checkLineSize(const Instruction& instruction) {
+  return literalWithin(instruction.operands[1], "the size", 128, 128);
+}
+
 } // namespace
 
 Family loadsAndStores() {
@@ -101,15 +106,14 @@ Family loadsAndStores() {
   for (const std::string& load :
        {"ld.weak?" + readable + ".{ca,cg,cs,lu,cv," + eviction + "}?" + hint + prefetch,
         "ld.global.nc.{ca,cg,cs," + eviction + "}?" + hint + prefetch,
-        "ld.volatile.{" + visible + ",local}?" + prefetch,
-        "ld.{relaxed,acquire}" + scoped + prefetch, std::string("ld.mmio.relaxed.sys.global?"),
-        std::string("ldu.global?")})
-    family.definitions.push_back({load + data, "=T_+*V, [a], b64?", decodeLoad, checkAccess});
+        "ld.volatile.{" + visible + "}?" + prefetch, "ld.{relaxed,acquire}" + scoped + prefetch,
+        std::string("ld.mmio.relaxed.sys.global?"), std::string("ldu.global?")})
+    family.definitions.push_back({load + data, "=T_+*V, [a], u64?", decodeLoad, checkAccess});
   for (const std::string& store :
        {"st.weak?" + writable + ".{wb,cg,cs,wt," + eviction + "}?" + hint,
-        "st.volatile.{" + visible + ",local}?", "st.{relaxed,release}" + scoped,
+        "st.volatile.{" + visible + "}?", "st.{relaxed,release}" + scoped,
         std::string("st.mmio.relaxed.sys.global?")})
-    family.definitions.push_back({store + data, "[a], &T+*V, b64?", decodeStore, checkAccess});
+    family.definitions.push_back({store + data, "[a], &T+*V, u64?", decodeStore, checkAccess});
 
   const std::string scope = kScopes;
   const std::string priority = ".{L2::evict_last,L2::evict_normal,L2::evict_first,"
@@ -128,17 +132,19 @@ Family loadsAndStores() {
         decodeNothing},
        {"fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster", "", decodeNothing},
        {"fence.proxy.tensormap::generic.release" + scope, "", decodeNothing},
-       {"fence.proxy.tensormap::generic.acquire" + scope, "[a], #u32", decodeNothing},
+       {"fence.proxy.tensormap::generic.acquire" + scope, "[a], #u32", decodeNothing,
+        checkLineSize},
        {"prefetch.{global,local}?.{L1,L2}", "[a]", decodeNothing},
        {"prefetch.global?.{L2::evict_last,L2::evict_normal}", "[a]", decodeNothing},
        {"prefetch.{const,param}?.tensormap", "[a]", decodeNothing},
        {"prefetchu.L1", "[a]", decodeNothing},
-       {"applypriority.global?.L2::evict_normal", "[a], #u32", decodeNothing},
-       {"discard.global?.L2", "[a], #u32", decodeNothing, nullptr, "The bytes keep their values."},
-       {"createpolicy.fractional?" + priority, "=b64, f32?", decodePolicy, nullptr, opaque},
-       {"createpolicy.range.global?" + priority, "=b64, [a], u32, u32", decodePolicy, nullptr,
+       {"applypriority.global?.L2::evict_normal", "[a], #u32", decodeNothing, checkLineSize},
+       {"discard.global?.L2", "[a], #u32", decodeNothing, checkLineSize,
+        "The bytes keep their values."},
+       {"createpolicy.fractional" + priority, "=u64, f32?", decodePolicy, nullptr, opaque},
+       {"createpolicy.range.global?" + priority, "=u64, [a], u32, u32", decodePolicy, nullptr,
         opaque},
-       {"createpolicy.cvt.L2.b64", "=b64, b64", decodePolicy, nullptr, opaque}});
+       {"createpolicy.cvt.L2.b64", "=u64, u64", decodePolicy, nullptr, opaque}});
   return family;
 }
 

@@ -130,7 +130,10 @@ std::string checkArrive(const Instruction& instruction) {
   if (instruction.has("shared::cluster") &&
       instruction.operands[0].kind != ptx::Operand::Kind::Sink)
     return "an arrival in '.shared::cluster' returns no state: write '_' for its result";
-  return checkOrder(instruction);
+  return firstProblem({checkOrder(instruction),
+                       instruction.has("expect_tx")
+                           ? ""
+                           : literalWithin(instruction.operands[2], "the count", 1, INT32_MAX)});
 }
 
 std::string checkParityWait(const Instruction& instruction) {
@@ -151,15 +154,15 @@ Family mbarriers() {
        {"mbarrier.inval" + own, "[a]", decodeInvalidate},
        {"mbarrier.{expect_tx,complete_tx}.relaxed?" + any, "[a], u32", decodeTransaction,
         checkOrder},
-       {arrive + ".{release,relaxed}?" + any, "=b64_, [a], u32?", decodeArrive, checkArrive},
-       {arrive + ".expect_tx.{release,relaxed}?" + any, "=b64_, [a], u32", decodeArrive,
+       {arrive + ".{release,relaxed}?" + any, "=u64_, [a], u32?", decodeArrive, checkArrive},
+       {arrive + ".expect_tx.{release,relaxed}?" + any, "=u64_, [a], u32", decodeArrive,
         checkArrive},
-       {arrive + ".noComplete.release?.cta?" + own, "=b64_, [a], u32", decodeArrive, checkArrive},
-       {"mbarrier.test_wait" + acquire, "=pred, [a], b64", decodeWait, checkOrder},
-       {"mbarrier.try_wait" + acquire, "=pred, [a], b64, u32?", decodeWait, checkOrder},
+       {arrive + ".noComplete.release?.cta?" + own, "=u64_, [a], u32", decodeArrive, checkArrive},
+       {"mbarrier.test_wait" + acquire, "=pred, [a], u64", decodeWait, checkOrder},
+       {"mbarrier.try_wait" + acquire, "=pred, [a], u64, u32?", decodeWait, checkOrder},
        {"mbarrier.test_wait.parity" + acquire, "=pred, [a], u32", decodeWait, checkParityWait},
        {"mbarrier.try_wait.parity" + acquire, "=pred, [a], u32, u32?", decodeWait, checkParityWait},
-       {"mbarrier.pending_count.b64", "=u32, b64", decodePendingCount}}};
+       {"mbarrier.pending_count.b64", "=u32, u64", decodePendingCount}}};
 }
 
 } // namespace vgpu::vm

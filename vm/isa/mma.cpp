@@ -117,7 +117,7 @@ Definition define(const Kind& kind, Shape shape, bool sparse) {
               nameOf(shape) + ".row.col" + sum + kind.factors + kind.factors + sum + kind.options,
           "=_" + sums + ", " + registersFor(kind.factor, product.registersOfA()) + ", " +
               registersFor(kind.factor, product.registersOfB()) + ", " + sums +
-              (sparse ? ", b32, #u32" : ""),
+              (sparse ? ", u32, #u32" : ""),
           decodeProduct, sparse ? checkSparse : nullptr};
 }
 

@@ -221,7 +221,7 @@ std::string checkPublish(const Instruction& instruction) {
 void defineCopies(Family& family, unsigned rank, bool im2col) {
   const std::string shape = "tensor." + std::to_string(rank) + "d";
   const std::string tensor = "[u64, s32*" + std::to_string(rank) + "]";
-  const std::string offsets = im2col ? ", b16*" + std::to_string(rank - 2) : "";
+  const std::string offsets = im2col ? ", u16*" + std::to_string(rank - 2) : "";
   const std::string inward = im2col ? ".global.im2col" : ".global.tile?";
 
   const std::string signals = inward + ".mbarrier::complete_tx::bytes";
@@ -230,7 +230,7 @@ void defineCopies(Family& family, unsigned rank, bool im2col) {
   defineWithCacheHint(family,
                       {copy + ".{shared::cta,shared::cluster}" + signals, load, decodeLoad});
   defineWithCacheHint(family, {copy + ".shared::cluster" + signals + ".multicast::cluster",
-                               load + ", b16", decodeLoad});
+                               load + ", u16", decodeLoad});
   defineWithCacheHint(family, {"cp.async.bulk.prefetch." + shape + ".L2" + inward, tensor + offsets,
                                decodeNothing});
 

@@ -260,8 +260,8 @@ std::string checkPacked(const Instruction& instruction) {
         !selector.empty() && !isSelector(selector, letter, lanes, lanes, 2 * lanes))
       return "'." + selector + "' does not select an element for each lane, as " +
              (lanes == 2 ? ".h32" : ".b7654") + " does";
-  if (instruction.operands[3].kind == Operand::Kind::Immediate)
-    return "the last operand must be a register";
+  if (std::ranges::count(instruction.operands, Operand::Kind::Immediate, &Operand::kind) != 0)
+    return "the operands must be registers";
   return "";
 }
 

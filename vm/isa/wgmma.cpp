@@ -221,17 +221,18 @@ Definition define(const Kind& kind, bool sparse, bool sharedA) {
   const unsigned bits = elementBits(kind.factor), k = (sparse ? 512 : 256) / bits;
   std::string shapes;
   for (unsigned n = 8; n <= Product::kMaxColumns; n += integer && n >= 32 ? 16 : 8)
-    shapes += (shapes.empty() ? "" : ",") + nameOf({kGroupWarps * kWarpRows, n, k});
+    shapes += (shapes.empty() ? "" : ",") + std::to_string(n);
 
   std::string operands = "=" + registerFor(kind.sum) + "*, " +
-                         (sharedA ? "b64" : registersFor(kind.factor, kRegistersOfA)) + ", b64, " +
-                         (sparse ? "b32, #u32, !pred" : "!pred");
+                         (sharedA ? "u64" : registersFor(kind.factor, kRegistersOfA)) + ", u64, " +
+                         (sparse ? "u32, #u32, !pred" : "!pred");
   if (!integer)
     operands += ", #s32, #s32";
   if (bits == 16)
     operands += sharedA ? ", #u32, #u32" : ", #u32";
-  return {std::string(sparse ? "wgmma.mma_async.sp" : "wgmma.mma_async") + ".sync.aligned?.{" +
-              shapes + "}." + std::string(ptx::nameOf(kind.sum)) + kind.factors,
+  return {std::string(sparse ? "wgmma.mma_async.sp" : "wgmma.mma_async") + ".sync.aligned?.m64n{" +
+              shapes + "}k" + std::to_string(k) + "." + std::string(ptx::nameOf(kind.sum)) +
+              kind.factors,
           operands, decodeProduct, checkProduct};
 }
 

@@ -44,7 +44,9 @@ Product productOf(const ptx::Instruction& instruction, Type d, Type a, Type b, T
 std::string registerFor(Type element) {
   if (element == Type::F32 || element == Type::F64 || element == Type::S32)
     return std::string(ptx::nameOf(element));
-  return element == Type::F16 ? "f16x2" : "b32";
+  if (element == Type::TF32)
+    return "tf32";
+  return element == Type::F16 ? "f16x2" : element == Type::BF16 ? "bf16x2" : "b32";
 }
 
 std::string registersFor(Type element, unsigned count) {
