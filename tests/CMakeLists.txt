@@ -21,3 +21,7 @@ target_link_options(test_cuda PRIVATE LINKER:--allow-shlib-undefined)
 
 include(${PROJECT_SOURCE_DIR}/cmake/VgpuAddTests.cmake)
 vgpu_add_tests(${PROJECT_SOURCE_DIR}/samples)
+
+add_executable(form_tool forms/form_tool.cpp)
+target_link_libraries(form_tool PRIVATE vgpu_vm LLVMSupport)
+add_custom_target(instructions_page ${CMAKE_CURRENT_SOURCE_DIR}/forms/manual_page.py DEPENDS form_tool)
