@@ -181,6 +181,28 @@ private:
         location.arguments.size() > 2 && location.arguments[2].text.front() <= '9';
     source_ = {around_.unit.firstFile + numberIn(location, 0), numberIn(location, 1),
                hasColumn ? numberIn(location, 2) : 0};
+    const auto key = [](const SourceLine& at) { return std::tuple(at.file, at.line, at.column); };
+    const auto written = key(source_);
+    const size_t count = location.arguments.size();
+    if (count > 4 && location.arguments[count - 4].text == "inlined_at") {
+      SourceLine caller{around_.unit.firstFile + numberIn(location, count - 3),
+                        numberIn(location, count - 2), numberIn(location, count - 1)};
+      if (const auto known = shownAs_.find(key(caller)); known != shownAs_.end())
+        caller = known->second;
+      if (caller.file != source_.file && !isUsersFile(source_.file))
+        source_ = caller;
+    }
+    shownAs_[written] = source_;
+  }
+
+  /// Code that was inlined from a library's header, as `atomicAdd` is, belongs to its caller's
+  /// line.
+  bool isUsersFile(uint32_t file) const {
+    const auto found = around_.module.files.find(file);
+    if (found == around_.module.files.end())
+      return false;
+    const std::string& path = found->second;
+    return (path.ends_with(".cu") || path.ends_with(".cuh")) && path.find("/include/") == path.npos;
   }
 
   void add(const syntax::Instruction& written) {
@@ -305,6 +327,7 @@ private:
   std::vector<std::vector<Symbol>> labels_;
   size_t nextBlock_ = 0;
   SourceLine source_;
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, SourceLine> shownAs_;
   std::unordered_map<std::string_view, Named> names_;
 };
 

@@ -74,6 +74,11 @@ public:
 
   Position position(Range range) const override { return text_.position(range); }
 
+  std::string_view lineAt(Range range) const override {
+    const std::string_view rest = text_.all().substr(range.offset + 1 - position(range).column);
+    return rest.substr(0, rest.find_first_of("\r\n"));
+  }
+
   std::string_view sourceFile(uint32_t file) const override {
     const auto found = linked_.files.find(file);
     return found == linked_.files.end() ? std::string_view() : found->second;

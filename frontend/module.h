@@ -58,6 +58,8 @@ public:
   /// The highest `.target`, such as 90.
   virtual unsigned architecture() const = 0;
   virtual Position position(Range range) const = 0;
+  /// The whole line of PTX on which the range starts.
+  virtual std::string_view lineAt(Range range) const = 0;
   /// The path in a `.file` directive, or nothing.
   virtual std::string_view sourceFile(uint32_t file) const = 0;
   /// The place, the message and its code, the line of text with a caret, then the notes.

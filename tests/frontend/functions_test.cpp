@@ -96,4 +96,24 @@ TEST_CASE("a kernel's head gives its parameters and launch bounds") {
   CHECK(module->position(kernel.body[0].range).line == 8);
 }
 
+TEST_CASE("code from a library's header belongs to the user's line that called it") {
+  const ModulePointer module = parse(R"(
+    .version 9.0
+    .target sm_90a
+    .file 1 "main.cu"
+    .file 2 "helpers.cuh"
+    .file 3 "/cuda/include/atomics.hpp"
+    .visible .entry k() {
+      .loc 2 7 1, function_name $L__a, inlined_at 1 30 1
+      ret;
+      .loc 3 100 1, function_name $L__b, inlined_at 2 7 1
+      .loc 3 200 1, function_name $L__c, inlined_at 3 100 1
+      ret; // last
+    })");
+  const Function& kernel = module->function(0);
+  CHECK(kernel.body.at(0).source.line == 7);
+  CHECK(kernel.body.at(1).source.line == 7);
+  CHECK(module->lineAt(kernel.body[1].range) == "      ret; // last");
+}
+
 } // namespace vgpu::ptx::test
