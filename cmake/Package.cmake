@@ -9,6 +9,8 @@ set_target_properties(vgpu_shared PROPERTIES EXPORT_NAME vgpu)
 set_target_properties(vgpu_command vgpu_shared vgpu_hook cuda cudart PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
 target_compile_features(vgpu_shared INTERFACE cxx_std_20)
+# A linker with a sysroot of its own does not follow that RPATH to our dependencies.
+target_link_options(vgpu_shared INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
 
 install(TARGETS vgpu_command vgpu_shared EXPORT vgpu
   RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
