@@ -1,4 +1,5 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_library(LZ4_LIBRARY lz4 REQUIRED)
 find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED
   PATH_SUFFIXES targets/x86_64-linux/include targets/sbsa-linux/include cuda/include)
@@ -7,7 +8,8 @@ find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(vgpu_runtime STATIC ${sources})
 target_include_directories(vgpu_runtime PUBLIC include)
-target_link_libraries(vgpu_runtime PUBLIC vgpu_vm PRIVATE LLVMSupport ${LZ4_LIBRARY})
+target_link_libraries(vgpu_runtime PUBLIC vgpu_vm nlohmann_json::nlohmann_json
+  PRIVATE vgpu_launch_file LLVMSupport ${LZ4_LIBRARY})
 
 # The C entry points of both CUDA libraries are generated from the toolkit's headers.
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)

@@ -2,6 +2,7 @@
 #include "vgpu/vgpu.h"
 
 #include "runtime/context.h"
+#include "runtime/report.h"
 #include "runtime/status.h"
 
 #include <algorithm>
@@ -210,5 +211,15 @@ Module Device::load(std::string_view image, std::string_view name) const {
 }
 
 Module Device::loadFile(const std::string& path) const { return load(rt::readFile(path), path); }
+
+std::vector<Finding> Device::findings() const {
+  return rt::instrumentsOf(*this).report().findings();
+}
+
+std::string Device::report() const { return rt::instrumentsOf(*this).reportText(); }
+
+rt::Instruments& rt::instrumentsOf(const Device& device) {
+  return device.state().context->hardware().instruments();
+}
 
 } // namespace vgpu

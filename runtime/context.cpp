@@ -113,7 +113,7 @@ void Context::runGrid(const Launch& launch, Run& run, DeviceWork& children) {
   grid.stackBytes = std::max(grid.stackBytes, stackBytes_.load());
   run.totalBlocks += shape.grid.count();
   try {
-    hardware_->machine(device_).run(grid);
+    hardware_->instruments().run(launch, device_, grid);
   } catch (const vm::Fault& fault) {
     throw Failure(fault);
   } catch (const ptx::Error& error) {

@@ -57,10 +57,21 @@ std::string nameFromEnvironment(const char* name, const std::string& fallback, C
   return value;
 }
 
+AnalysisOptions analysisFromEnvironment() {
+  return {.check = numberFromEnvironment("VGPU_CHECK", 0, 1) == 1U,
+          .suppressions = environment("VGPU_SUPPRESS").str(),
+          .schedule = numberFromEnvironment("VGPU_SCHEDULE", 0, UINT32_MAX),
+          .kernels = environment("VGPU_ONLY_KERNELS").str(),
+          .launches = environment("VGPU_ONLY_LAUNCHES").str(),
+          .blocks = environment("VGPU_ONLY_BLOCKS").str(),
+          .report = environment("VGPU_REPORT").str()};
+}
+
 } // namespace
 
 Hardware::Hardware(const DeviceOptions& options, unsigned devices)
-    : model_(modelNamed(options.model)), memory_(devices, model_.memoryBytes) {
+    : model_(modelNamed(options.model)), memory_(devices, model_.memoryBytes),
+      instruments_(*this, options.analysis) {
   const vm::MachineOptions chosen = machineOptions(options, model_);
   for (unsigned device = 0; device < devices; ++device)
     machines_.push_back(std::make_unique<vm::Machine>(memory_.visibleTo(device), chosen));
@@ -92,6 +103,7 @@ DeviceOptions DeviceOptions::fromEnvironment() {
   options.threads = numberFromEnvironment("VGPU_THREADS", 1, kMaxThreads).value_or(0);
   options.dispatchWarps =
       numberFromEnvironment("VGPU_DISPATCH_WARPS", 0, kMaxDispatchWarps).value_or(0);
+  options.analysis = analysisFromEnvironment();
   return options;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/memory.h"
 
+#include "runtime/instruments.h"
 #include "runtime/model.h"
 #include "runtime/status.h"
 
@@ -54,7 +55,7 @@ Lease Memory::allocate(const Request& request) {
   entry.allocation = {request.kind, request.device,
                       onDevice ? entry.addresses.start : entry.backing.start, request.size,
                       bytesAt(entry.backing)};
-  return publish(std::move(entry), request.permission);
+  return publish(std::move(entry), request.permission, request.zeroed);
 }
 
 Lease Memory::adopt(const Allocation& allocation, Permission permission) {
@@ -65,12 +66,18 @@ Lease Memory::adopt(const Allocation& allocation, Permission permission) {
   return publish({.allocation = allocation}, permission);
 }
 
-Lease Memory::publish(Entry entry, Permission permission) {
+Lease Memory::publish(Entry entry, Permission permission, bool zeroed) {
   const Allocation allocation = entry.allocation;
   Entry& stored = entries_.emplace(allocation.address, std::move(entry)).first->second;
   for (unsigned device = 0; device < devices_.size(); ++device) {
     if (allocation.kind != MemoryKind::Device || devices_[allocation.device].reachedBy[device])
       show(stored, device, permission);
+  }
+  if (instruments_) {
+    for (const auto& instrument : instruments_->all()) {
+      byHost_[allocation.host] = allocation;
+      instrument->allocated(allocation, stored.name, zeroed);
+    }
   }
   return {&stored.allocation, [this](const Allocation* freed) { free(freed->address); }};
 }
@@ -95,6 +102,11 @@ void Memory::free(uint64_t address) {
   Entry& entry = node.mapped();
   for (unsigned device = 0; device < devices_.size(); ++device)
     show(entry, device, Permission::None);
+  byHost_.erase(entry.allocation.host);
+  if (instruments_) {
+    for (const auto& instrument : instruments_->all())
+      instrument->freed(entry.allocation);
+  }
   if (entry.backing.size != 0)
     arenaFor(entry.backing.size).giveBack(entry.backing);
   if (entry.allocation.kind == MemoryKind::Device) {
@@ -128,6 +140,15 @@ std::optional<Allocation> Memory::find(uint64_t address) const {
   const std::lock_guard lock(mutex_);
   const Entry* entry = entryAt(address);
   return entry ? std::optional(entry->allocation) : std::nullopt;
+}
+
+std::optional<Allocation> Memory::findByHost(const std::byte* host) const {
+  const std::lock_guard lock(mutex_);
+  const auto above = byHost_.upper_bound(host);
+  if (above == byHost_.begin())
+    return std::nullopt;
+  const Allocation& allocation = std::prev(above)->second;
+  return host < allocation.host + allocation.size ? std::optional(allocation) : std::nullopt;
 }
 
 std::byte* Memory::hostBytes(uint64_t address, uint64_t size) const {

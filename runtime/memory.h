@@ -12,6 +12,8 @@
 
 namespace vgpu::rt {
 
+class Instruments;
+
 constexpr unsigned kMaxDevices = 16;
 
 enum class MemoryKind : uint8_t {
@@ -57,6 +59,9 @@ public:
 
   Memory(unsigned devices, uint64_t bytesPerDevice);
 
+  /// They hear of every allocation that comes or goes.
+  void listen(const Instruments& instruments) { instruments_ = &instruments; }
+
   Lease allocate(const Request& request);
   /// Adds Registered or Mapped memory, whose bytes stay the caller's.
   Lease adopt(const Allocation& allocation, Permission permission);
@@ -64,6 +69,8 @@ public:
 
   /// The allocation that holds the address.
   std::optional<Allocation> find(uint64_t address) const;
+  /// The same by the host's address of its bytes, while there are instruments.
+  std::optional<Allocation> findByHost(const std::byte* host) const;
   /// The host's address of bytes that lie in one allocation, or in mappings that touch; or null.
   std::byte* hostBytes(uint64_t address, uint64_t size) const;
   /// Where Device and Mapped memory lie.
@@ -96,7 +103,7 @@ private:
     std::bitset<kMaxDevices> reachedBy;
   };
 
-  Lease publish(Entry entry, Permission permission);
+  Lease publish(Entry entry, Permission permission, bool zeroed = false);
   void show(Entry& entry, unsigned device, Permission permission);
   void free(uint64_t address);
   const Entry* entryAt(uint64_t address) const;
@@ -108,6 +115,8 @@ private:
   AddressSpace addresses_;
   Arena small_{false}, large_{true};
   std::map<uint64_t, Entry> entries_;
+  const Instruments* instruments_ = nullptr;
+  std::map<const std::byte*, Allocation> byHost_;
 };
 
 } // namespace vgpu::rt

@@ -1,6 +1,8 @@
 // Queues of work, each run in order by whichever host thread is free.
 #pragma once
 
+#include "runtime/stream_order.h"
+
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -20,6 +22,7 @@ class Queue;
 struct Ticket {
   std::shared_ptr<Queue> queue;
   uint64_t count = 0;
+  MomentPtr moment; ///< Of the last of those tasks, while there are instruments.
 
   bool done() const;
 };

@@ -1,5 +1,6 @@
 // The command line of `vgpu`.
 
+#include "tools/analysis.h"
 #include "tools/commands.h"
 #include "tools/console.h"
 #include "tools/support.h"
@@ -85,7 +86,8 @@ public:
     if (!passedOn_.empty() && !chosen()->get_allow_extras())
       throw badInput("'vgpu {0}' takes nothing after '--'", chosen()->get_name());
     device_.apply();
-    return actions_.at(chosen())();
+    const std::function<int()>& action = actions_.at(chosen());
+    return chosen()->get_option_no_throw("--report") ? runAnalysed(analysis_, action) : action();
   }
 
 private:
@@ -130,6 +132,17 @@ private:
         ->check(CLI::Range(1, 1024));
   }
 
+  void addAnalysisOptions(CLI::App& command) {
+    const auto addText = [&](const char* name, std::string& value, const char* form,
+                             const char* about) {
+      command.add_option(name, value, about)->option_text(form)->group("Analysis");
+    };
+    addText("--only-kernels", analysis_.kernels, "NAME,...", "Analyse these alone; * is any text");
+    addText("--only-launches", analysis_.launches, "0,4-7", "Of their launches, these alone");
+    addText("--only-blocks", analysis_.blocks, "0,4-7", "Of their blocks, these alone");
+    addText("--report", analysis_.report, "FILE", "Write the launches and findings as JSON");
+  }
+
   static void addTimeout(CLI::App& command, double& seconds, const char* about) {
     command.add_option("--timeout", seconds, about)
         ->option_text("SECONDS")
@@ -172,6 +185,7 @@ private:
     command.add_flag("--quiet", run_.quiet, "Do not print the buffers that changed");
     addTimeout(command, run_.timeout, "Stop after this long [never]");
     addDeviceOptions(command);
+    addAnalysisOptions(command);
   }
 
   void addExec() {
@@ -190,6 +204,7 @@ private:
     command.add_option("--capture", captureFolder_, "Save each launch there as a golden test")
         ->option_text("DIR");
     addDeviceOptions(command);
+    addAnalysisOptions(command);
   }
 
   void addTest() {
@@ -240,6 +255,7 @@ private:
   CLI::App app_{"A virtual NVIDIA H100 that runs on any CPU.", "vgpu"};
   std::map<const CLI::App*, std::function<int()>> actions_;
   DeviceChoice device_;
+  AnalysisChoice analysis_;
   RunOptions run_;
   TestOptions test_;
   InitOptions init_;

@@ -167,6 +167,8 @@ std::vector<rt::Ticket> Context::outstanding() {
   std::vector<rt::Ticket> tickets;
   for (const auto& stream : busyStreams())
     tickets.push_back(stream->tail());
+  if (!allWork.counts.empty())
+    tickets.push_back({.moment = std::make_shared<rt::Moment>(0, 0, allWork)});
   return tickets;
 }
 
@@ -191,6 +193,12 @@ const std::vector<std::shared_ptr<Stream>>& Context::busyStreams() {
   std::erase_if(busy_, [](const auto& stream) { return !(stream->listedAsBusy = stream->busy()); });
   pruneAt_ = 2 * busy_.size() + 16;
   return busy_;
+}
+
+void Context::addGate(const rt::Ticket& ticket) {
+  gates.push_back(ticket);
+  if (ticket.moment)
+    gatedWork.join(ticket.moment->clock);
 }
 
 void Context::noteBusy(Stream& stream) {

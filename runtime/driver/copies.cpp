@@ -194,7 +194,7 @@ void transfer(const Side& to, const Side& from, const rt::Box& box, Order order 
                      : order.blocking ? !withinDevice
                                       : mustWait(located, stream);
   if (waits) {
-    stream.complete([&] { rt::copy(located.copy.to, located.copy.from, box); });
+    stream.complete([&] { instruments().copy(located.copy.to, located.copy.from, box); });
     return;
   }
   if (located.from == Residence::Pageable && !stream.capture)
@@ -211,7 +211,7 @@ void betweenPeers(CUcontext to, CUcontext from, const std::function<void()>& cop
     stream->enqueue({.after = peer->outstanding()});
   copy();
   for (const auto& peer : peers)
-    peer->gates.push_back(stream->tail());
+    peer->addGate(stream->tail());
 }
 
 template <class Description> void transferBox(const Description* description, Order order = {}) {
@@ -268,7 +268,7 @@ void fillSlices(const CUDA_MEMSET_NODE_PARAMS& slice, size_t slicePitch, size_t 
   if (fill.box.empty())
     return;
   if (blocking && (stream.capture || !allocationAt(slice.dst).onDevice()))
-    stream.complete([&] { rt::fill(fill.to, fill.box, slice.value, slice.elementSize); });
+    stream.complete([&] { instruments().fill(fill.to, fill.box, slice.value, slice.elementSize); });
   else
     submit(stream, {fill});
 }

@@ -44,9 +44,10 @@ void perform(const Operation& operation, const Session& session) {
   if (const auto* call = operation.as<KernelCall>()) {
     runForProgram(call->launch);
   } else if (const auto* copy = operation.as<Copy>()) {
-    rt::copy(copy->to, copy->from, copy->box);
+    session.hardware().instruments().copy(copy->to, copy->from, copy->box);
   } else if (const auto* fill = operation.as<Fill>()) {
-    rt::fill(fill->to, fill->box, fill->description.value, fill->description.elementSize);
+    session.hardware().instruments().fill(fill->to, fill->box, fill->description.value,
+                                          fill->description.elementSize);
   } else if (const auto* host = operation.as<HostCall>()) {
     const InHostFunction scope;
     host->call.fn(host->call.userData);

@@ -78,6 +78,7 @@ void stopAtExit() {
     say("the program ended without waiting for its kernels, so what they print is lost, as on a "
         "GPU; call cudaDeviceSynchronize() first");
   }
+  thePlatform->hardware->instruments().finish();
 }
 
 int statusAfter(void (*body)(const void*), const void* closure) {

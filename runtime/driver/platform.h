@@ -69,6 +69,7 @@ public:
   /// The streams that may have unfinished work.
   const std::vector<std::shared_ptr<Stream>>& busyStreams();
   void noteBusy(Stream& stream);
+  void addGate(const rt::Ticket& ticket);
 
   unsigned device = 0;
   unsigned flags = 0;
@@ -83,6 +84,10 @@ public:
   std::array<size_t, CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1> limits{};
   CUfunc_cache cacheConfig = CU_FUNC_CACHE_PREFER_NONE;
   bool mayPrint = false; ///< It has launched from a module that calls `printf`.
+  /// For instruments: the work of all its streams, and of those that take turns with the legacy
+  /// one.
+  rt::StreamClock allWork, blockingWork;
+  rt::StreamClock gatedWork; ///< What `gates` have ever stood for.
 
 private:
   CUresult stickyError_ = CUDA_SUCCESS;
@@ -108,6 +113,7 @@ struct ThreadState {
 /// Throws unless the driver is initialised.
 Platform& platform();
 inline rt::Memory& memory() { return platform().hardware->memory(); }
+inline rt::Instruments& instruments() { return platform().hardware->instruments(); }
 inline const rt::Model& model() { return platform().hardware->model(); }
 inline uint64_t nextId() { return ++platform().lastId; }
 unsigned checkedDevice(CUdevice device);

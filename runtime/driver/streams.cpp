@@ -25,6 +25,13 @@ bool allDone(const std::vector<rt::Ticket>& tickets) {
   return std::ranges::all_of(tickets, &rt::Ticket::done);
 }
 
+void tellInstrumentsDone(const std::vector<rt::Ticket>& tickets) {
+  for (const rt::Ticket& ticket : tickets) {
+    if (ticket.moment)
+      instruments().hostWaited(ticket.moment->clock);
+  }
+}
+
 void setPriority(Stream& stream, int priority) {
   int least = 0, greatest = 0;
   driver::cuCtxGetStreamPriorityRange(&least, &greatest);
@@ -58,6 +65,8 @@ std::shared_ptr<Stream> Stream::open(Context& context, unsigned flags) {
   stream->contextId = context.id;
   stream->id = nextId();
   stream->flags = flags;
+  if (!instruments().all().empty())
+    stream->track_ = instruments().order().openTrack();
   return stream;
 }
 
@@ -76,19 +85,52 @@ std::vector<rt::Ticket> Stream::implicitWaits() {
   return waits;
 }
 
+void Stream::advance(const std::vector<rt::Ticket>& after) {
+  if (!track_)
+    return;
+  rt::StreamClock clock = last_ ? last_->clock : rt::StreamClock();
+  for (const rt::Ticket& ticket : after) {
+    if (ticket.moment)
+      clock.join(ticket.moment->clock);
+  }
+  clock.join(context->gatedWork);
+  if (isLegacy())
+    clock.join(context->blockingWork);
+  else if (const rt::MomentPtr& legacy = context->legacyStream->last_; legacy && isBlocking())
+    clock.join(legacy->clock);
+  last_ = instruments().order().advance(id, track_, std::move(clock));
+  context->allWork.join(last_->clock);
+  if (isBlocking())
+    context->blockingWork.join(last_->clock);
+}
+
 rt::Ticket Stream::enqueue(rt::Task task) {
   for (rt::Ticket& wait : implicitWaits())
     task.after.push_back(std::move(wait));
   context->noteBusy(*this);
-  return platform().scheduler.submit(*queue_, std::move(task));
+  advance(task.after);
+  if (last_ && task.run) {
+    task.run = [run = std::move(task.run), moment = last_] {
+      const rt::MomentScope scope(moment);
+      run();
+    };
+  }
+  rt::Ticket ticket = platform().scheduler.submit(*queue_, std::move(task));
+  ticket.moment = last_;
+  return ticket;
 }
 
-bool Stream::claim() { return implicitWaits().empty() && platform().scheduler.claim(*queue_); }
+bool Stream::claim() {
+  if (!implicitWaits().empty() || !platform().scheduler.claim(*queue_))
+    return false;
+  advance();
+  return true;
+}
 
 rt::Ticket Stream::enqueueOrDo(std::function<void()> work) {
   if (!claim())
     return enqueue({.run = std::move(work)});
-  if (work)
+  if (const rt::MomentScope scope(last_); work)
     work();
   platform().scheduler.release(*queue_);
   return tail();
@@ -104,11 +146,14 @@ void Stream::complete(const std::function<void()>& work) {
   }
   context->noteBusy(*this);
   rt::Scheduler& scheduler = platform().scheduler;
+  const rt::Ticket ticket = tail();
   {
+    const rt::MomentScope scope(last_);
     const Unlocked unlocked;
     attempt();
     scheduler.release(*queue_);
   }
+  tellInstrumentsDone({ticket});
   context->observe();
 }
 
@@ -122,6 +167,8 @@ std::vector<rt::Ticket> Stream::outstanding() {
   std::vector<rt::Ticket> tickets = isLegacy() ? implicitWaits() : std::vector<rt::Ticket>();
   refuseUnsafeCall();
   tickets.push_back(tail());
+  if (isLegacy() && track_)
+    tickets.push_back({.moment = std::make_shared<rt::Moment>(id, 0, context->blockingWork)});
   return tickets;
 }
 
@@ -167,12 +214,13 @@ Event& eventOf(CUevent handle) {
 }
 
 void waitFor(const std::vector<rt::Ticket>& tickets) {
-  if (allDone(tickets))
-    return;
-  rt::Scheduler& scheduler = platform().scheduler;
-  const Unlocked unlocked;
-  for (const rt::Ticket& ticket : tickets)
-    scheduler.wait(ticket);
+  if (!allDone(tickets)) {
+    rt::Scheduler& scheduler = platform().scheduler;
+    const Unlocked unlocked;
+    for (const rt::Ticket& ticket : tickets)
+      scheduler.wait(ticket);
+  }
+  tellInstrumentsDone(tickets);
 }
 
 void cuStreamCreateWithPriority(CUstream* result, unsigned flags, int priority) {
@@ -234,7 +282,7 @@ void cuStreamCopyAttributes(CUstream to, CUstream from) {
 void cuStreamQuery(CUstream handle) {
   Stream& stream = streamOf(handle);
   require(allDone(stream.outstanding()), CUDA_ERROR_NOT_READY);
-  stream.context->observe();
+  stream.synchronize();
 }
 
 void cuStreamSynchronize(CUstream stream) { streamOf(stream).synchronize(); }
@@ -248,7 +296,7 @@ void cuStreamWaitEvent(CUstream streamHandle, CUevent eventHandle, unsigned flag
     submit(stream, {EventWait{share(event)}});
   } else if (stream.capture || event.captured) {
     waitInCapture(stream, event);
-  } else if (!event.ticket.done()) {
+  } else if (!event.ticket.done() || event.ticket.moment) {
     stream.enqueue({.after = {event.ticket}});
   }
 }
@@ -316,13 +364,13 @@ void cuCtxRecordEvent(CUcontext contextHandle, CUevent eventHandle) {
 void cuCtxWaitEvent(CUcontext handle, CUevent event) {
   Context& context = contextOf(handle);
   refuseToSynchronizeCaptures(context);
-  context.gates.push_back(observableEvent(event).ticket);
+  context.addGate(observableEvent(event).ticket);
 }
 
 void cuEventQuery(CUevent handle) {
   Event& event = observableEvent(handle);
   require(event.ticket.done(), CUDA_ERROR_NOT_READY);
-  event.context->observe();
+  event.context->wait(event.ticket);
 }
 
 void cuEventSynchronize(CUevent handle) {

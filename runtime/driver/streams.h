@@ -27,7 +27,7 @@ public:
   bool isBlocking() const { return (flags & CU_STREAM_NON_BLOCKING) == 0; }
   bool busy() const { return queue_->backlog() != 0; }
   uint64_t backlog() const { return queue_->backlog(); }
-  rt::Ticket tail() const { return queue_->tail(); }
+  rt::Ticket tail() const { return {queue_, queue_->tail().count, last_}; }
 
   rt::Ticket enqueue(rt::Task task);
   /// Does short work at once if nothing comes before it, or else queues it.
@@ -55,8 +55,12 @@ private:
   /// The unfinished work of other streams that new work must follow.
   std::vector<rt::Ticket> implicitWaits();
   bool claim();
+  /// Gives the next operation its place in the order that instruments see.
+  void advance(const std::vector<rt::Ticket>& after = {});
 
   std::shared_ptr<rt::Queue> queue_ = std::make_shared<rt::Queue>();
+  rt::StreamOrder::Track track_;
+  rt::MomentPtr last_;
 };
 
 class Event final : public Object {

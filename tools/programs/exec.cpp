@@ -1,5 +1,6 @@
 // `vgpu exec`, and `vgpu run` on CUDA source.
 
+#include "tools/analysis.h"
 #include "tools/console.h"
 #include "tools/golden/golden.h"
 #include "tools/programs/compile.h"
@@ -37,6 +38,8 @@ void prepareFor(const Words& command) {
 int execCommand(const Words& command) {
   prepareFor(command);
   try {
+    if (awaitsReports())
+      return runProcess(command, {.passSignals = true}).asShellStatus();
     // The command takes our place, so its signals and exit status need no passing on.
     replaceProcess(command);
   } catch (const Error& error) {
@@ -57,7 +60,7 @@ int runProgram(const RunOptions& options) {
   const Outcome outcome = runProcess(command, {.timeout = options.timeout, .passSignals = true});
   if (outcome.timedOut)
     throw Error(ErrorKind::Stopped, "the program was stopped at its time limit");
-  return outcome.passOn();
+  return awaitsReports() ? outcome.asShellStatus() : outcome.passOn();
 }
 
 int captureCommand(const Words& command, const std::string& folder) {

@@ -22,6 +22,7 @@ struct Outcome {
   bool succeeded() const { return status == 0 && signal == 0; }
   /// Dies of the same signal, or else returns the status to exit with.
   int passOn() const;
+  int asShellStatus() const { return signal != 0 ? 128 + signal : status; }
 };
 
 /// Both search PATH, and throw if the command cannot be started.

@@ -4,6 +4,7 @@
 // nothing with each other, and every call is safe from any thread.
 #pragma once
 
+#include "vgpu/analysis.h"
 #include "vgpu/error.h"
 
 #include <chrono>
@@ -153,12 +154,13 @@ struct VGPU_API DeviceOptions {
   unsigned threads = 0;
   /// "portable", "avx2" or "avx512". If empty, the best that the processor has.
   std::string simd;
-  /// How many warps issue together, up to 32. With 0 it is chosen for each kernel.
+  /// How many warps issue together, up to 64. With 0 it is chosen for each kernel.
   unsigned dispatchWarps = 0;
   /// Receives what kernels print, one call at a time. If empty, the text goes to standard output.
   std::function<void(std::string_view)> output;
+  AnalysisOptions analysis;
 
-  /// The defaults, changed by VGPU_DEVICE, VGPU_THREADS, VGPU_SIMD and VGPU_DISPATCH_WARPS.
+  /// The defaults, changed by VGPU_DEVICE, VGPU_THREADS, VGPU_CHECK and the other variables.
   static DeviceOptions fromEnvironment();
 };
 
@@ -181,6 +183,13 @@ public:
   /// `image` is PTX text, a fatbin, or a cubin that carries its PTX. Diagnostics call it `name`.
   Module load(std::string_view image, std::string_view name = "<ptx>") const;
   Module loadFile(const std::string& path) const;
+
+  /// What the checker has found so far.
+  std::vector<Finding> findings() const;
+  /// The launches and findings so far, as JSON.
+  std::string report() const;
+
+  const State& state() const { return *state_; }
 
 private:
   std::shared_ptr<State> state_;
