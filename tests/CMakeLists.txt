@@ -16,7 +16,7 @@ add_suite(frontend vgpu_frontend)
 add_suite(vm vgpu_vm LLVMSupport)
 add_suite(runtime vgpu_runtime LLVMSupport ${LZ4_LIBRARY})
 add_suite(launch_file vgpu_launch_file)
-add_suite(cuda cuda cudart)
+add_suite(cuda cuda cudart Threads::Threads ${CMAKE_DL_LIBS})
 # A linker with its own sysroot does not follow libvgpu's run path to the libraries behind it.
 target_link_options(test_cuda PRIVATE LINKER:--allow-shlib-undefined)
 

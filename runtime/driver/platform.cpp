@@ -96,7 +96,8 @@ void initialise() {
   const unsigned devices =
       rt::numberFromEnvironment("VGPU_DEVICES", 1, rt::kMaxDevices).value_or(1);
   auto made = std::make_unique<Platform>();
-  made->blockingLaunches = rt::numberFromEnvironment("CUDA_LAUNCH_BLOCKING", 0, 1) == 1U;
+  const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+  made->blockingLaunches = blocking && std::string_view(blocking) == "1";
   made->hardware = std::make_shared<rt::Hardware>(options, devices);
   thePlatform = made.release();
   for (unsigned device = 0; device < devices; ++device) {

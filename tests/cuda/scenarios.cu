@@ -1,0 +1,163 @@
+// Whole programs for test_processes.py. The first argument picks one.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+
+__managed__ int number;
+
+__global__ void greet() { printf("kernel\n"); }
+__global__ void append(int* to, int digit) { *to = *to * 10 + digit; }
+
+__global__ void spin(volatile int* released) {
+  while (!*released) {
+  }
+}
+
+__global__ void child(int depth) {
+  number = number * 10 + depth;
+  if (depth == 3)
+    return;
+  append<<<1, 1, 0, cudaStreamTailLaunch>>>(&number, depth + 5);
+  child<<<1, 1>>>(depth + 1);
+}
+
+__global__ void useDeviceRuntime(int* values) {
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  cudaMemsetAsync(values, 0, sizeof(int), stream);
+  append<<<1, 1, 0, stream>>>(values, 4);
+  cudaMemcpyAsync(values + 1, values, sizeof(int), cudaMemcpyDeviceToDevice, stream);
+  cudaStreamDestroy(stream);
+  append<<<1, 2000>>>(values, 5);
+  printf("%s\n", cudaGetErrorString(cudaGetLastError()));
+  printf("%s\n", cudaGetErrorString(cudaGetLastError()));
+}
+
+static void check(cudaError_t status) {
+  if (status == cudaSuccess)
+    return;
+  printf("%s\n", cudaGetErrorName(status));
+  exit(1);
+}
+
+static int* deviceInts(int count, int first = 0) {
+  int* device;
+  check(cudaMalloc(&device, count * sizeof(int)));
+  check(cudaMemcpy(device, &first, sizeof first, cudaMemcpyHostToDevice));
+  return device;
+}
+
+static void printFrom(const int* device) {
+  int value;
+  check(cudaMemcpy(&value, device, sizeof value, cudaMemcpyDeviceToHost));
+  printf("%d\n", value);
+}
+
+struct Pipe {
+  int ends[2];
+
+  Pipe() { check(cudaError_t(pipe(ends) != 0)); }
+  template <class T> void send(const T& value) {
+    check(cudaError_t(write(ends[1], &value, sizeof value) != sizeof value));
+  }
+  template <class T> T receive() {
+    T value;
+    check(cudaError_t(read(ends[0], &value, sizeof value) != sizeof value));
+    return value;
+  }
+};
+
+/// The parent's kernel is still held up when the child queues its own behind the shared event.
+static void shareWithChild() {
+  Pipe toChild, toParent;
+  if (fork() == 0) {
+    void* shared;
+    cudaEvent_t event;
+    check(cudaIpcOpenMemHandle(&shared, toChild.receive<cudaIpcMemHandle_t>(),
+                               cudaIpcMemLazyEnablePeerAccess));
+    check(cudaIpcOpenEventHandle(&event, toChild.receive<cudaIpcEventHandle_t>()));
+    check(cudaStreamWaitEvent(nullptr, event));
+    append<<<1, 1>>>(static_cast<int*>(shared), 3);
+    toParent.send(true);
+    check(cudaIpcCloseMemHandle(shared));
+    return;
+  }
+  int* device = deviceInts(1, 1);
+  cudaEvent_t event;
+  cudaIpcMemHandle_t memoryHandle;
+  cudaIpcEventHandle_t eventHandle;
+  check(cudaEventCreate(&event, cudaEventInterprocess | cudaEventDisableTiming));
+  check(cudaIpcGetMemHandle(&memoryHandle, device));
+  check(cudaIpcGetEventHandle(&eventHandle, event));
+  check(cudaLaunchHostFunc(
+      nullptr, [](void* pipe) { static_cast<Pipe*>(pipe)->receive<bool>(); }, &toParent));
+  append<<<1, 1>>>(device, 2);
+  check(cudaEventRecord(event));
+  toChild.send(memoryHandle);
+  toChild.send(eventHandle);
+  wait(nullptr);
+  printFrom(device);
+}
+
+int main(int, char** arguments) {
+  const std::map<std::string, void (*)()> scenarios{
+      {"describe",
+       [] {
+         cudaDeviceProp card;
+         check(cudaGetDeviceProperties(&card, 0));
+         printf("%s, sm_%d%d, %d\n", card.name, card.major, card.minor,
+                card.sharedMemPerBlockOptin > 65536);
+         greet<<<1, 1>>>();
+         check(cudaDeviceSynchronize());
+       }},
+      {"print",
+       [] {
+         greet<<<1, 1>>>();
+         printf("host\n");
+         check(cudaDeviceSynchronize());
+       }},
+      {"forget-to-wait", [] { greet<<<1, 1>>>(); }},
+      {"leave-a-kernel-running",
+       [] {
+         spin<<<1, 1>>>(deviceInts(1));
+         exit(7);
+       }},
+      {"wait-for-ever",
+       [] {
+         spin<<<1, 1>>>(deviceInts(1));
+         cudaDeviceSynchronize();
+       }},
+      {"touch-device-memory", [] { printf("%d\n", *deviceInts(1)); }},
+      {"touch-null",
+       [] {
+         deviceInts(1);
+         printf("%d\n", *static_cast<volatile int*>(nullptr));
+       }},
+      {"fork-late",
+       [] {
+         int* device = deviceInts(1, 8);
+         if (fork() == 0)
+           printFrom(device);
+         wait(nullptr);
+         printFrom(device);
+       }},
+      {"nest-launches",
+       [] {
+         child<<<1, 1>>>(1);
+         check(cudaDeviceSynchronize());
+         printf("%d\n", number);
+       }},
+      {"use-device-runtime",
+       [] {
+         int* values = deviceInts(2, 9);
+         useDeviceRuntime<<<1, 1>>>(values);
+         printFrom(values + 1);
+       }},
+      {"share", shareWithChild},
+  };
+  scenarios.at(arguments[1])();
+}
