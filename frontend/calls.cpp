@@ -89,6 +89,7 @@ private:
       fail("bad-call", name.range, "expected a '.callprototype', '.calltargets' or a table");
     std::vector<Prototype> list;
     for (const syntax::Declarator& target : label->targets) {
+      scopes_.countTarget(name.range);
       const Symbol& function = scopes_.find(target.name);
       if (function.kind != Symbol::Kind::Function)
         fail("bad-call", target.name.range, quote(target.name.text) + " is not a function");

@@ -94,7 +94,9 @@ public:
     labels_ = labelsByBlock(written.body);
     add(syntax::BlockStart{});
     addParameters(written.signature.results, function_.results);
+    firstInput_ = function_.variables.size();
     addParameters(written.signature.parameters, function_.parameters);
+    inputsEnd_ = function_.variables.size();
     for (const Directive& setting : written.signature.settings)
       reporter_.attempt([&] { applySetting(setting, function_); });
     function_.body.reserve(written.body.size());
@@ -313,10 +315,7 @@ private:
     if (opcode != "st" || instruction.operands.at(0).kind != Kind::Address)
       return;
     const Operand& base = instruction.operands[0].elements.at(0);
-    const auto isBase = [&](const Operand& parameter) {
-      return parameter.kind == Kind::Variable && parameter.index == base.index;
-    };
-    if (base.kind == Kind::Variable && std::ranges::any_of(function_.parameters, isBase))
+    if (base.kind == Kind::Variable && base.index >= firstInput_ && base.index < inputsEnd_)
       fail("read-only", base.range, "a function cannot write to its own parameter");
   }
 
@@ -326,6 +325,7 @@ private:
   Scopes scopes_;
   std::vector<std::vector<Symbol>> labels_;
   size_t nextBlock_ = 0;
+  size_t firstInput_ = 0, inputsEnd_ = 0; ///< Where the parameters lie among the variables.
   SourceLine source_;
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, SourceLine> shownAs_;
   std::unordered_map<std::string_view, Named> names_;

@@ -15,7 +15,9 @@ inline constexpr uint64_t kGlobalVariableBytes = uint64_t{64} << 30;
 inline constexpr uint64_t kVariableBytes = uint64_t{1} << 30;
 inline constexpr uint64_t kAlignment = uint64_t{1} << 24;
 /// Of `name<N>`, unless it declares registers: those cost nothing until they are used.
-inline constexpr uint64_t kNumberedNames = 1024;
+inline constexpr uint64_t kNumberedNames = 256;
+/// Of the targets that all of one function's indirect branches and calls list together.
+inline constexpr size_t kTargets = size_t{1} << 20;
 /// Reading stops after this many.
 inline constexpr size_t kErrors = 20;
 

@@ -120,7 +120,8 @@ private:
           directives.push_back(&std::get<Directive>(each));
       }
     for (const Directive* directive : directives)
-      reporter_.attempt([&] { readDirective(*directive, found.functions); });
+      reporter_.attempt([&] { readDirective(*directive); });
+    addAliases(directives, found.functions);
 
     // Definitions go first, so that a source's own hide those of the other sources.
     std::ranges::stable_partition(found.functions, &FunctionOutline::defined);
@@ -136,7 +137,7 @@ private:
     }
   }
 
-  void readDirective(const Directive& directive, std::vector<FunctionOutline>& functions) {
+  void readDirective(const Directive& directive) {
     const std::string_view name = directive.name.text;
     const std::vector<Word>& arguments = directive.arguments;
     if (name == ".target") {
@@ -149,27 +150,33 @@ private:
     } else if (name == ".file") {
       const auto number = static_cast<uint32_t>(integerLiteral(arguments.at(0)));
       result_.files[unit().firstFile + number] = unescaped(arguments.at(1).text);
-    } else if (name == ".alias") {
-      functions.push_back(aliasOf(arguments.at(0), arguments.at(1), functions));
     }
   }
 
   /// An alias is a second definition with the same text.
-  static FunctionOutline aliasOf(Word alias, Word original,
-                                 const std::vector<FunctionOutline>& functions) {
-    const auto find = [&](Word name, bool defined) -> const FunctionOutline& {
-      for (const FunctionOutline& each : functions)
-        if (each.name.text == name.text && each.defined == defined && !each.kernel)
-          return each;
-      fail("bad-directive", name.range,
-           quote(name.text) + " is not a '.func' that is " + (defined ? "defined" : "declared") +
-               " here");
+  void addAliases(const std::vector<const Directive*>& directives,
+                  std::vector<FunctionOutline>& functions) {
+    std::map<std::pair<std::string_view, bool>, FunctionOutline> known;
+    for (const FunctionOutline& each : functions)
+      if (!each.kernel)
+        known[{each.name.text, each.defined}] = each;
+    const auto find = [&](Word name, bool defined) {
+      const auto found = known.find({name.text, defined});
+      if (found == known.end())
+        fail("bad-directive", name.range,
+             quote(name.text) + " is not a '.func' that is " + (defined ? "defined" : "declared") +
+                 " here");
+      return found->second;
     };
-    FunctionOutline result = find(original, true);
-    result.linkage = find(alias, false).linkage;
-    result.name = alias;
-    result.mayHaveModuleVariables = false;
-    return result;
+    for (const Directive* directive : directives)
+      if (directive->name.text == ".alias")
+        reporter_.attempt([&] {
+          FunctionOutline alias = find(directive->arguments.at(1), true);
+          alias.name = directive->arguments[0];
+          alias.linkage = find(alias.name, false).linkage;
+          alias.mayHaveModuleVariables = false;
+          functions.push_back(alias);
+        });
   }
 
   /// Gives the name its symbol in this source: an earlier one that it refers to, or else `fresh`.

@@ -104,7 +104,9 @@ public:
     if (!arguments.empty() && arguments[0].afterBar == role.afterBar) {
       if (Problem problem = one(role, arguments[0], out.emplace_back()))
         mismatch = {std::move(*problem), position + 1};
-      else if (mismatch = all(roles.subspan(1), arguments.subspan(1), out); !mismatch)
+      else
+        mismatch = all(roles.subspan(1), arguments.subspan(1), out);
+      if (!mismatch)
         return std::nullopt;
     }
     if (!role.optional)

@@ -14,7 +14,7 @@ constexpr auto kWordCharacters = [] {
   std::array<bool, 256> table{};
   for (const char c : std::string_view("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                                        "0123456789_$%"))
-    table[c] = true;
+    table[static_cast<unsigned char>(c)] = true;
   return table;
 }();
 

@@ -1,6 +1,7 @@
 #include "frontend/scopes.h"
 
 #include "frontend/declaration.h"
+#include "frontend/input_limits.h"
 #include "frontend/reporter.h"
 #include "frontend/special.h"
 
@@ -115,6 +116,13 @@ const Symbol& Scopes::find(Word name) {
   return *symbol;
 }
 
+void Scopes::countTarget(Range use) {
+  if (++targets_ > limits::kTargets)
+    fail("limit", use,
+         "a function's indirect branches and calls may list at most " +
+             counted(limits::kTargets, "target"));
+}
+
 void Scopes::failUnknown(Word name, bool expectsLabel) const {
   const auto [stem, number] = stemAndNumber(name.text);
   std::vector<std::string> known;
@@ -196,6 +204,7 @@ Argument Scopes::branchTargets(const syntax::Label& label, Range range) {
   Argument list{Kind::List, range};
   for (const syntax::Declarator& target : label.targets)
     for (const std::string& name : namesOf(target)) {
+      countTarget(range);
       const Symbol* symbol = lookUp(name);
       if (!symbol || !symbol->label || symbol->label->kind != syntax::Label::Kind::Place)
         failUnknown({name, target.name.range}, true);

@@ -23,6 +23,8 @@ public:
   void addNumbered(syntax::Word stem, uint64_t count, const Symbol& symbol);
 
   const Symbol& find(syntax::Word name);
+  /// Counts one more target of an indirect branch or call, as a long list may be used many times.
+  void countTarget(Range use);
   /// `expectsLabel` only words the message about an unknown name. May throw UnsupportedOperand.
   Argument resolve(const syntax::Expression& operand, bool expectsLabel = false);
 
@@ -50,6 +52,7 @@ private:
   const SymbolTable& module_;
   std::vector<Register>& registers_;
   std::deque<Scope> scopes_;
+  size_t targets_ = 0;
 };
 
 } // namespace vgpu::ptx

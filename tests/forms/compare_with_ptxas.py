@@ -24,18 +24,16 @@ HEADER = f".version 9.0\n.target sm_90a\n.address_size 64\n{instructions.VARIABL
 BATCH = 2000
 OK = "ok"
 CRASHED = "ptxas crashed"
-# What vgpu knowingly takes though ptxas does not. Each has only one possible meaning.
-EXCUSED = re.compile(
-    r"""
-      (wgmma|set|setp)\..*,\ (-?1|300)[,;]                   # a number for a predicate
-    | wg?mma\..*\.([su][48]|b1|e4m3|e5m2)\b.*\{[fsu]\d       # narrow elements in typed registers
-    | (mma\.sp|movmatrix).*,\ -?\d+(,\ \d)?;                # a literal for a register
-    | redux\..*\.b32\ .*f\d                                   # floating-point registers as bits
-    | (atom|red|tex\.grad)\..*\{[su]\d                        # integer registers as bits
-    | st\..*,\ in_global | stackrestore.*\ -?\d+; | prefetchu.*in_  # addresses as constants
-    """,
-    re.VERBOSE,
-)
+# What vgpu knowingly takes though ptxas does not.
+EXCUSED = {
+    "a number for a predicate": r"(wgmma|set|setp)\..*, (-?1|300)[,;]",
+    "a literal for a register": r"(mma\.sp|movmatrix|stackrestore).* -?\d+(, \d)?;",
+    "narrow elements in typed registers": r"wg?mma\..*\.([su][48]|b1|e4m3|e5m2)\b.*\{[fsu]\d",
+    "floating-point registers as bits": r"redux\..*\.b32 .*f\d",
+    "integer registers as bits": r"(atom|red|tex\.grad)\..*\{[su]\d",
+    "a variable for its address": r"st\..*, in_global|prefetchu.*in_",
+    "textures that fail by name when they are run": r"(tex|tld4)\..*(2dms|\[u64_\d+, u64)",
+}
 
 
 @dataclass(frozen=True)
@@ -137,7 +135,7 @@ def too_lenient(verdicts: list[Verdicts]) -> list[Verdicts]:
         for each in verdicts
         if each.ours == OK
         and each.theirs not in (OK, CRASHED)
-        and not EXCUSED.match(each.instruction)
+        and not any(re.match(pattern, each.instruction) for pattern in EXCUSED.values())
     ]
 
 

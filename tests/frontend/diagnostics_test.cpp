@@ -78,6 +78,11 @@ TEST_CASE("input past a limit is refused") {
     CHECK(codesIn(body) == "limit");
 }
 
+TEST_CASE("a long list of targets cannot be used without end") {
+  const std::string list = "a: list: .branchtargets a" + repeated(", a", 2047) + ";";
+  CHECK(codesIn(list + repeated("brx.idx u32, list;", limits::kTargets / 2048 + 1)) == "limit");
+}
+
 TEST_CASE("damaged text gives a module or an Error, and nothing else") {
   const std::string original = kernelWith(R"(
     .global .u64 p[2][1] = {{generic(table) + 4}, {0xff(helper)}};

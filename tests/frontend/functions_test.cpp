@@ -116,4 +116,27 @@ TEST_CASE("code from a library's header belongs to the user's line that called i
   CHECK(module->lineAt(kernel.body[1].range) == "      ret; // last");
 }
 
+TEST_CASE("GCC's way of writing PTX is read") {
+  CHECK(codesOf(R"(
+    .version 6.0
+    .target sm_30
+    .address_size 64
+    // BEGIN GLOBAL FUNCTION DECL: next
+    .extern .func (.param .u32 %value_out) next (.param .u64 %in_ar0);
+    .extern .shared .u64 __nvptx_stacks[32];
+    .const .align 1 .u8 $LC0[3] = {111,107,0 };
+    .visible .func main$_omp_fn$0 (.param .u64 %in_ar0) .noreturn {
+      .reg.u64 %ar0; .reg.pred %r23;
+      ld.param.u64 %ar0, [%in_ar0];
+    $L2:
+      { .param .u32 %value_in; .param .u64 %out_arg1;
+        st.param.u64 [%out_arg1], %ar0;
+        call (%value_in),next,(%out_arg1); }
+      @ ! %r23 bra $L2;
+    }
+    //:FUNC_MAP "main$_omp_fn$0"
+  )")
+            .empty());
+}
+
 } // namespace vgpu::ptx::test
