@@ -48,6 +48,7 @@ std::string withHeader(const std::string& ptx) {
 }
 
 Gpu::Gpu() {
+  cudaGetLastError(); // An earlier test may have left one.
   OK(cudaSetDevice(0));
   OK(cudaLibraryLoadData(&library_, withHeader(kKernels).c_str(), nullptr, nullptr, 0, nullptr,
                          nullptr, 0));
