@@ -9,7 +9,7 @@ vgpu_cache=${XDG_CACHE_HOME:-$HOME/.cache}/vgpu
 
 vgpu_install() {
   local prefix=$1 file=$vgpu_root/environment.yml tool
-  export CONDA_PKGS_DIRS=$vgpu_cache/packages CONDA_REGISTER_ENVS=false MAMBA_REGISTER_ENVS=false
+  export CONDA_PKGS_DIRS=$vgpu_cache/packages CONDA_REGISTER_ENVS=false
   if command -v micromamba >/dev/null; then
     micromamba create --yes --root-prefix "$vgpu_cache/mamba" --prefix "$prefix" --file "$file"
     return

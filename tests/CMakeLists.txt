@@ -21,7 +21,12 @@ add_suite(cuda cuda cudart Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(test_cuda PRIVATE LINKER:--allow-shlib-undefined)
 
 include(${PROJECT_SOURCE_DIR}/cmake/VgpuAddTests.cmake)
-vgpu_add_tests(${PROJECT_SOURCE_DIR}/samples)
+# Programs cannot have libraries that were built with a sanitizer preloaded.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  vgpu_add_tests(../samples/saxpy ../samples/reduce)
+else()
+  vgpu_add_tests(../samples)
+endif()
 
 add_executable(form_tool forms/form_tool.cpp)
 target_link_libraries(form_tool PRIVATE vgpu_vm LLVMSupport)

@@ -118,6 +118,26 @@ def test_a_cmake_project_builds_and_runs(hello):
     assert hello.vgpu("exec", "--", "sh", "-c", script).stdout == HELLO
 
 
+def test_a_build_gets_compilers_on_a_machine_that_has_none(hello):
+    (hello / "bare").mkdir()
+    for tool in ("sh", "uname"):
+        (hello / "bare" / tool).symlink_to(shutil.which(tool))
+    hello.write(
+        "CMakeLists.txt",
+        """cmake_minimum_required(VERSION 3.25)
+        project(hello C CXX CUDA)
+        add_executable(hello hello.cu)""",
+    )
+    script = "cmake -B build >&2 && cmake --build build >&2 && build/hello"
+    env = {"PATH": str(hello / "bare")}
+    assert hello.vgpu("exec", "--", "sh", "-c", script, env=env).stdout == HELLO
+
+
+def test_a_program_is_stopped_at_its_time_limit(work):
+    work.write("idle.cu", "#include <unistd.h>\nint main() { pause(); }")
+    assert "time limit" in work.vgpu("run", "idle.cu", "--timeout", "0.2", status=1).stderr
+
+
 def test_a_cubin_built_under_exec_carries_its_ptx(saxpy):
     saxpy.vgpu("exec", "--", "nvcc", "-arch=sm_90", "-cubin", "saxpy.cu")
     assert "y matches" in saxpy.vgpu("run", "saxpy.cubin").stdout

@@ -108,6 +108,7 @@ def test_a_kernel_with_no_parameters_runs_bare(work):
         ("rnu", "did you mean 'run'?"),
         ("run", "name a launch file"),
         ("run absent.ptx", "absent.ptx"),
+        ("run /dev/null", "it is a device"),
         ("run saxpy.ptx --gird 4", "did you mean '--grid'?"),
         ("run saxpy.ptx --timeout soon", "--timeout"),
         ("run saxpy.ptx --device voodoo", "the choices are"),

@@ -142,7 +142,7 @@ Verdict testLaunchFile(const std::string& path, const TestOptions& options) {
   std::unique_ptr<Backend> backend;
   if (options.driver.empty()) {
     const Device device = deviceFor(printedBytes);
-    backend = onVirtualDevice(file, device, device.loadFile(file.module), watcher);
+    backend = onVirtualDevice(file, device, loadModule(device, file.module), watcher);
   } else {
     backend = onDriver(file, options.driver);
   }

@@ -15,9 +15,8 @@ using launch::LaunchSpec;
 
 /// Bits of the wrong kind would pass unnoticed, and make a kernel's result a puzzle.
 bool kindsClash(const ArgumentSpec& argument, const ParameterInfo& parameter) {
-  if (parameter.type[0] == 'f')
-    return !argument.pointers.empty() || (argument.scalar && !argument.scalar->isFloat());
-  return false;
+  return parameter.type[0] == 'f' &&
+         (!argument.pointers.empty() || (argument.scalar && !argument.scalar->isFloat()));
 }
 
 void checkArguments(const LaunchSpec& launch, const KernelInfo& kernel) {
@@ -114,6 +113,11 @@ std::unique_ptr<Backend> onVirtualDevice(const LaunchFile& file, const Device& d
 
 std::string loadablePath(const std::string& module) {
   return module.ends_with(".cu") ? compileToPtx(module) : module;
+}
+
+Module loadModule(const Device& device, const std::string& module) {
+  const std::string path = loadablePath(module);
+  return device.load(readFile(path)->getBuffer(), path);
 }
 
 std::string compareWithExpected(const LaunchFile& file, const launch::Expectation& expectation,

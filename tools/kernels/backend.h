@@ -29,6 +29,7 @@ std::unique_ptr<Backend> onDriver(const launch::LaunchFile& file, const std::str
 
 /// The file to load for a module: itself, or what nvcc makes of CUDA source.
 std::string loadablePath(const std::string& module);
+Module loadModule(const Device& device, const std::string& module);
 
 /// Says how a buffer differs from its expected file, or is empty if it does not.
 std::string compareWithExpected(const launch::LaunchFile& file,

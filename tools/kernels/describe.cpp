@@ -75,7 +75,7 @@ Json launchFileFor(const KernelInfo& kernel, const std::string& module) {
 } // namespace
 
 int describeModule(const std::string& path) {
-  const Module module = Device().loadFile(loadablePath(path));
+  const Module module = loadModule(Device(), path);
   const Words names = module.kernelNames();
   const std::vector<VariableInfo> variables = module.variables();
   printLine("{0}: {1}, {2}", path, counted(names.size(), "kernel"),
@@ -106,7 +106,7 @@ int initLaunchFile(const InitOptions& options) {
   if (fs::exists(fs::symlink_status(path)))
     throw badInput("'{0}' exists already; remove it, or name another file with --output", path);
   const Kernel kernel =
-      chooseKernel(Device().loadFile(loadablePath(options.module)), options.kernel, options.module);
+      chooseKernel(loadModule(Device(), options.module), options.kernel, options.module);
   const std::string module = fs::relative(options.module, beside(path, "."));
   writeFile(path, launch::formatJson(launchFileFor(kernel.info(), module)));
   printLine("Wrote {0}. Its sizes and values are guesses: set them, then record the results with\n"

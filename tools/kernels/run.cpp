@@ -119,15 +119,14 @@ int runFile(const LaunchFile& file, const Device& device, const Module& module,
 int runLaunchFile(const std::string& path, const std::string& module, const RunOptions& options) {
   const LaunchFile file = LaunchFile::read(path);
   const Device device;
-  const Module loaded = withPlace(path + ": ptx", [&] {
-    return device.loadFile(loadablePath(module.empty() ? file.module : module));
-  });
+  const Module loaded = withPlace(
+      path + ": ptx", [&] { return loadModule(device, module.empty() ? file.module : module); });
   return runFile(file, device, loaded, options);
 }
 
 int runModule(const std::string& path, const RunOptions& options) {
   const Device device;
-  const Module module = device.loadFile(loadablePath(path));
+  const Module module = loadModule(device, path);
   const Kernel kernel = chooseKernel(module, options.kernel, path);
   if (options.words.size() == 1 && !kernel.info().parameters.empty())
     throw badInput("{0} needs arguments. To start from:\n  {1}", signatureOf(kernel.info()),

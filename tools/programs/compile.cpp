@@ -82,7 +82,8 @@ void runNvcc(const Words& command, const std::string& source, const ScratchFolde
   if (outcome.succeeded())
     return;
   if (messages->getBuffer().contains("undefined reference to `main'"))
-    throw badInput("'{0}' has no main function; to run a kernel in it, give --grid and --block",
+    throw badInput("'{0}' has no main function; to run a kernel in it, name a launch file, or "
+                   "give --grid and --block",
                    source);
   throw badInput("nvcc could not compile '{0}'", source);
 }

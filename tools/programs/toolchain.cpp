@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 // Where these were when vgpu was built. They may be gone, as on another machine.
 constexpr const char* kBuiltWithNvcc = VGPU_NVCC_PATH;
 constexpr const char* kBuiltWithCompiler = VGPU_HOST_COMPILER_PATH;
+constexpr const char* kBuiltWithCCompiler = VGPU_C_COMPILER_PATH;
 constexpr const char* kBuiltWithLibraries = VGPU_TOOLKIT_LIBRARIES;
 
 std::string findTool(const char* variable, const Words& candidates, const char* complaint) {
@@ -95,12 +96,13 @@ std::string cacheFolder(const std::string& name) {
 
 void useVirtualDevice() {
   const std::string folder = preloadableLibraryFolder();
-  // Preloading beats the RPATH to NVIDIA's libraries that some compilers write. Ours go last, since
-  // a sanitizer's runtime must be first.
+  // Preloading beats the RPATH to NVIDIA's libraries that some compilers write.
   for (const char* name : {"libcudart.so.13", "libcuda.so.1", "libvgpu_hook.so"}) {
     findOwnLibrary(name);
     appendToVariable("LD_PRELOAD", folder + "/" + name);
   }
+  // Otherwise a program built with AddressSanitizer refuses to start after any preload.
+  prependToVariable("ASAN_OPTIONS", "verify_asan_link_order=0");
   prependToVariable("LD_LIBRARY_PATH", folder);
   offerToolkitLibraries();
 }
@@ -120,9 +122,11 @@ void offerCompilers() {
   // Objects from the system's compiler may not link with those from ours, so it is a last resort.
   if (findProgram("g++") || !findProgram(kBuiltWithCompiler))
     return;
-  for (const char* variable : {"NVCC_CCBIN", "CXX"})
+  for (const auto& [variable, compiler] :
+       {std::pair("NVCC_CCBIN", kBuiltWithCompiler), std::pair("CXX", kBuiltWithCompiler),
+        std::pair("CC", kBuiltWithCCompiler)})
     if (getVariable(variable).empty())
-      setVariable(variable, kBuiltWithCompiler);
+      setVariable(variable, compiler);
 }
 
 void DeviceChoice::apply() const {
