@@ -107,6 +107,7 @@ private:
 
     std::vector<launch::Bytes> arguments;
     std::vector<void*> pointers;
+    pointers.reserve(launch.arguments.size());
     for (const launch::ArgumentSpec& argument : launch.arguments)
       pointers.push_back(arguments.emplace_back(argument.resolve(addresses_)).data());
 

@@ -84,8 +84,8 @@ Guess::Guess(const KernelInfo& kernel)
 }
 
 std::string shapeText(Dim3 shape) {
-  StringRef format = shape.z > 1 ? "{0},{1},{2}" : shape.y > 1 ? "{0},{1}" : "{0}";
-  return formatv(false, format.data(), shape.x, shape.y, shape.z);
+  const char* format = shape.z > 1 ? "{0},{1},{2}" : shape.y > 1 ? "{0},{1}" : "{0}";
+  return formatv(false, format, shape.x, shape.y, shape.z);
 }
 
 } // namespace vgpu::tools
