@@ -109,6 +109,7 @@ private:
     result_.units.push_back(
         {.firstFile = static_cast<uint32_t>(result_.units.size()) * kFilesInUnit});
     Outline found = outline(text_, source, reporter_);
+    unit().sections = found.sections;
     std::vector<const Declaration*> declarations;
     std::vector<const Directive*> directives;
     for (const Range range : found.directives)

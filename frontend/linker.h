@@ -17,6 +17,7 @@ struct Unit {
   unsigned version = 90; ///< Of the ISA, times ten.
   bool debug = false;
   uint32_t firstFile = 0; ///< Added to its `.file` numbers, to keep the sources' apart.
+  std::vector<SectionOutline> sections;
 };
 
 struct FunctionText {

@@ -1,5 +1,6 @@
 #include "frontend/module.h"
 
+#include "frontend/debug_data.h"
 #include "frontend/function_builder.h"
 #include "frontend/reporter.h"
 #include "frontend/source_text.h"
@@ -82,6 +83,14 @@ public:
   std::string_view sourceFile(uint32_t file) const override {
     const auto found = linked_.files.find(file);
     return found == linked_.files.end() ? std::string_view() : found->second;
+  }
+
+  DebugData debugData(const Function& function) const override {
+    const auto holds = [&](const LinkedFunction& each) {
+      return each.chosen.outline.name.range.offset == function.range.offset;
+    };
+    const auto& [outline, unit] = std::ranges::find_if(linked_.functions, holds)->chosen;
+    return readDebugData(text_, outline.range, linked_.units[unit].sections);
   }
 
   std::string render(const Diagnostic& diagnostic) const override {

@@ -31,6 +31,8 @@ struct Position {
   uint32_t line = 0, column = 0;
 };
 
+struct DebugData;
+
 /// Safe to share between threads. Ranges count through all the sources, end to end.
 class Module {
 public:
@@ -62,6 +64,8 @@ public:
   virtual std::string_view lineAt(Range range) const = 0;
   /// The path in a `.file` directive, or nothing.
   virtual std::string_view sourceFile(uint32_t file) const = 0;
+  /// For one of its functions. Throws Error if the `.section` data is malformed.
+  virtual DebugData debugData(const Function& function) const = 0;
   /// The place, the message and its code, the line of text with a caret, then the notes.
   virtual std::string render(const Diagnostic& diagnostic) const = 0;
 };

@@ -125,14 +125,17 @@ FunctionOutline scanFunction(Scanner& scanner, Word linkage, Word keyword) {
   return function;
 }
 
-void skipSection(Scanner& scanner, Word keyword) {
+SectionOutline scanSection(Scanner& scanner, Word keyword) {
   // The name is one word or several, such as `.nv.info`.
-  Word word = scanner.next();
+  const Word name = scanner.next();
+  Word word = name;
   while (word.text.starts_with('.') || (!word.text.empty() && inWord(word.text.front())))
     word = scanner.next();
   if (word.text != "{")
     fail("syntax", keyword.range, "expected a name and '{' after '.section'");
   skipBlock(scanner, word);
+  const Range rest = scanner.since(word.range.offset + 1);
+  return {name.text, {rest.offset, rest.length - 1}};
 }
 
 void scanSource(Scanner scanner, Outline& result) {
@@ -150,7 +153,7 @@ void scanSource(Scanner scanner, Outline& result) {
       endDirectives(result.functions.back().range.offset);
     } else if (word.text == ".section") {
       endDirectives(word.range.offset);
-      skipSection(scanner, word);
+      result.sections.push_back(scanSection(scanner, word));
     } else if (!directivesStart) {
       directivesStart = word.range.offset;
     }
@@ -166,6 +169,14 @@ Outline outline(const SourceText& text, Range source, Reporter& reporter) {
   if (scanned && result.functions.empty() && result.directives.empty())
     reporter.add({"empty", "there is no PTX in this text", {source.offset, 0}});
   return result;
+}
+
+std::vector<Word> wordsIn(const SourceText& text, Range range) {
+  Scanner scanner(text, range);
+  std::vector<Word> words;
+  for (Word word = scanner.next(); !word.text.empty(); word = scanner.next())
+    words.push_back(word);
+  return words;
 }
 
 void forEachNameOutsideCalls(const SourceText& text, const FunctionOutline& function,

@@ -150,11 +150,17 @@ const KernelInfo& Kernel::info() const { return state_->info; }
 
 void Kernel::check(const LaunchOptions& options) const { checkedShape(state_->kernel, options); }
 
-void Kernel::launch(const LaunchOptions& options, const std::vector<Argument>& arguments) const {
-  rt::Launch launch{state_->kernel, checkedShape(state_->kernel, options),
-                    pack(*state_, arguments)};
+rt::Launch rt::prepareLaunch(const vgpu::Kernel& kernel, const LaunchOptions& options,
+                             const std::vector<Argument>& arguments) {
+  const vgpu::Kernel::State& state = kernel.state();
+  Launch launch{state.kernel, checkedShape(state.kernel, options), pack(state, arguments)};
   launch.shape.cooperative = true; // After the check: blocks need not fit the device at once.
-  state_->kernel.module().context().run(launch, options.watch);
+  return launch;
+}
+
+void Kernel::launch(const LaunchOptions& options, const std::vector<Argument>& arguments) const {
+  state_->kernel.module().context().run(rt::prepareLaunch(*this, options, arguments),
+                                        options.watch);
 }
 
 std::vector<std::string> Module::kernelNames() const {

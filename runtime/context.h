@@ -18,7 +18,12 @@ struct Launch {
   Kernel kernel;
   Shape shape;
   std::vector<std::byte> parameters;
+  Conductor* conductor = nullptr;
 };
+
+/// What Kernel::launch runs.
+Launch prepareLaunch(const vgpu::Kernel& kernel, const LaunchOptions& options,
+                     const std::vector<Argument>& arguments);
 
 struct RunningLaunch {
   uint64_t id = 0;

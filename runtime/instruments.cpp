@@ -49,7 +49,7 @@ void Instruments::remove(const Instrument& instrument) {
 
 void Instruments::run(const Launch& launch, unsigned device, vm::Launch grid) {
   vm::Machine& machine = hardware_.machine(device);
-  if (instruments_.empty() && options_.report.empty()) {
+  if (instruments_.empty() && options_.report.empty() && !launch.conductor) {
     machine.run(grid);
     return;
   }
@@ -59,12 +59,14 @@ void Instruments::run(const Launch& launch, unsigned device, vm::Launch grid) {
       launch, device, launches_++, selected, selection_.blocks, MomentScope::current()};
   std::vector<std::unique_ptr<Probe>> probes;
   std::vector<vm::Observer*> observers;
+  Conductor* conductor = launch.conductor;
   for (const auto& instrument : instruments_) {
     std::unique_ptr<Probe> probe = instrument->probe(event);
     if (!probe)
       continue;
     if (vm::Observer* observer = probe->observer())
       observers.push_back(observer);
+    conductor = conductor ? conductor : probe->conductor();
     probes.push_back(std::move(probe));
   }
   const llvm::scope_exit record([&] {
@@ -76,7 +78,10 @@ void Instruments::run(const Launch& launch, unsigned device, vm::Launch grid) {
   });
   grid.observers = observers;
   try {
-    machine.run(grid);
+    if (conductor)
+      conductor->conduct(machine, grid);
+    else
+      machine.run(grid);
   } catch (vm::Fault& fault) {
     for (const auto& probe : probes)
       probe->explain(fault);

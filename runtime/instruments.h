@@ -18,6 +18,7 @@ class Device;
 
 namespace vgpu::vm {
 class Fault;
+class Machine;
 class Observer;
 struct Launch;
 } // namespace vgpu::vm
@@ -50,6 +51,13 @@ struct TransferEvent {
   MomentPtr moment;
 };
 
+/// Runs a launch in the machine's place, as a debugger does. It throws what Machine::run would.
+class Conductor {
+public:
+  virtual ~Conductor() = default;
+  virtual void conduct(const vm::Machine& machine, const vm::Launch& launch) = 0;
+};
+
 /// An instrument's part in one launch.
 class Probe {
 public:
@@ -57,6 +65,7 @@ public:
 
   /// Null leaves the launch at its full speed.
   virtual vm::Observer* observer() = 0;
+  virtual Conductor* conductor() { return nullptr; }
   /// May put a better diagnostic in the place of the fault that ended the launch.
   virtual void explain(vm::Fault&) {}
   /// The launch is over, perhaps by a fault. `entry` is its place in the report.

@@ -111,6 +111,7 @@ bool Report::addFinding(const Finding& finding) {
   if (std::ranges::find(findings_, identity, identityOf) != findings_.end())
     return false;
   findings_.push_back(finding);
+  ++findingCount_;
   return true;
 }
 

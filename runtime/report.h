@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <atomic>
 #include <mutex>
 
 namespace vgpu::rt {
@@ -24,6 +25,8 @@ public:
   /// False if the same bug is there already.
   bool addFinding(const Finding& finding);
   std::vector<Finding> findings() const;
+  /// Cheap enough to ask after every instruction.
+  size_t findingCount() const { return findingCount_; }
 
   Json json() const;
   /// The file gets all of the text, or stays as it was.
@@ -35,6 +38,7 @@ private:
   Json launches_ = Json::array();
   uint64_t omittedLaunches_ = 0;
   std::vector<Finding> findings_;
+  std::atomic<size_t> findingCount_ = 0;
 };
 
 /// One report from all those in a folder, in the order in which their devices were made. Lists are

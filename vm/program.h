@@ -94,6 +94,14 @@ struct SharedArray {
   uint64_t size;
 };
 
+/// Where a function keeps its variables, for a debugger.
+struct FrameLayout {
+  Value base;          ///< Holds the frame's local address.
+  uint64_t stride = 0; ///< From there to the frame of a callee, unless `alloca` has added to it.
+  /// As in ptx::Function::variables. The shared ones have no base.
+  std::vector<Address> variables;
+};
+
 struct Code;
 
 struct Program {
@@ -105,6 +113,7 @@ struct Program {
 
   /// In a Build::Inspectable: for each function, the slots of each of its registers.
   std::map<const ptx::Function*, std::vector<Values>> registerSlots;
+  std::map<const ptx::Function*, FrameLayout> frames;
 
   std::vector<SharedArray> sharedArrays; ///< In rising order, for messages.
   uint32_t staticSharedBytes = 0;        ///< Up to where the dynamic memory starts.

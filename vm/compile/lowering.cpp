@@ -90,8 +90,10 @@ void Lowering::run() {
   }
   leaveFunction();
   append({.kind = StepKind::Exit});
-  if (unit_.build == Build::Inspectable)
+  if (unit_.build == Build::Inspectable) {
     routine_.pinned = registers_;
+    routine_.frame = {.base = frame_, .variables = variables_};
+  }
 }
 
 void Lowering::lower(const ptx::Instruction& instruction) {
@@ -103,7 +105,8 @@ void Lowering::lower(const ptx::Instruction& instruction) {
   if (unit_.build != Build::Fast)
     append({.kind = StepKind::Mark,
             .sources = plain.present() ? Values{value(plain)} : Values{},
-            .guardNegated = guardNegated_});
+            .guardNegated = guardNegated_,
+            .live = ~uint64_t{0}}); // A debugger may make threads wait before any instruction.
   if (plain.present()) {
     // A copy, since the instruction may write its own guard.
     const Value copy = temporary(Width::Predicate);

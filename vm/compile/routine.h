@@ -30,6 +30,7 @@ struct Routine {
   std::vector<BasicBlock> blocks; ///< The entry is first.
   std::vector<Step> prologue;
   std::vector<Values> pinned; ///< For each PTX register, if all are to keep their values.
+  FrameLayout frame;          ///< Its values are kept too, in that case.
   /// A constant that each call adds to the stack: room to save registers, under recursion.
   Value saveBytes;
   uint64_t frameBytes = 0;

@@ -46,6 +46,14 @@ bool exposesViews(const Step& step) {
          step.transfer.strength != Strength::Weak;
 }
 
+template <class Layout, class Use> void forEachBase(Layout& frame, Use use) {
+  if (frame.base)
+    use(frame.base);
+  for (auto& variable : frame.variables)
+    if (variable.base)
+      use(variable.base);
+}
+
 std::vector<Life> livesOf(const Routine& routine, Liveness& liveness) {
   std::vector<Life> lives(routine.values.size());
   uint32_t start = 0;
@@ -84,6 +92,7 @@ std::vector<Life> livesOf(const Routine& routine, Liveness& liveness) {
   for (const Values& parts : routine.pinned)
     for (const Value value : parts)
       lives[value.id] = {0, start, true, true};
+  forEachBase(routine.frame, [&](Value value) { lives[value.id] = {0, start, true, true}; });
   return lives;
 }
 
@@ -210,8 +219,12 @@ SlotAllocator::Callers SlotAllocator::allocate(Routine& routine, const Callers& 
       rename(value);
       program_.cleared.push_back(value.id);
     }
-  if (!routine.pinned.empty())
+  if (routine.frame.base) {
+    forEachBase(routine.frame, rename);
+    routine.frame.stride = routine.frameBytes + routine[routine.saveBytes].constant.value_or(0);
+    program_.frames[routine.function] = routine.frame;
     program_.registerSlots[routine.function] = routine.pinned;
+  }
   renameAll(routine.prologue);
   for (BasicBlock& block : routine.blocks)
     renameAll(block.steps);

@@ -225,6 +225,10 @@ const Op* Executor::abandonFaultedBlocks(const Op* op) {
   return op->step->accessesMemory() || op->step->kind == StepKind::Warps ? op + 1 : op;
 }
 
+void Executor::countOp(const Op* op) const {
+  team->clock += op->step->kind == StepKind::Mark ? 0 : kCyclesPerOp;
+}
+
 void Executor::runBundle(Bundle& next) {
   enter(next);
   // The prologue is no part of the program as written.
@@ -234,7 +238,7 @@ void Executor::runBundle(Bundle& next) {
     while (op < stop_) {
       try {
         if (countsOps || observed) [[unlikely]] {
-          team->clock += op->step->kind == StepKind::Mark ? 0 : kCyclesPerOp;
+          countOp(op);
           op = observed ? runObserved(op) : op->run(op, *this);
           continue;
         }
@@ -263,11 +267,41 @@ void Executor::prepare(Team& next) {
   }
 }
 
-Executor::Outcome Executor::run(Team& next) {
+void Executor::take(Team& next) {
   team = &next;
   polled_ = wrote = sawGlobal = false;
   impatience_ = 0;
   checkInterruptions(nullptr);
+}
+
+std::optional<Executor::Outcome> Executor::rest() {
+  team->settleExtensions();
+  bool unfinished = false;
+  bool yielded = false;
+  for (const auto& each : team->bundles)
+    for (Path& parked : each->paths) {
+      unfinished = true;
+      if (parked.state == Path::State::Yielded) {
+        // As a waiting path with no blocked lane, it joins any others at its op when it wakes.
+        parked.state = Path::State::Waiting;
+        yielded = each->woken = true;
+      }
+    }
+  if (!unfinished) {
+    if (pending_)
+      std::rethrow_exception(std::exchange(pending_, nullptr));
+    for (Observer* observer : launch.observers)
+      observer->teamEnded(*team);
+    return Outcome::Finished;
+  }
+  if (!yielded)
+    reportWhereThreadsAre(FaultKind::Deadlock, "threads wait for others that can never arrive");
+  team->clock += kCyclesPerStall;
+  return sawGlobal && !pending_ ? std::optional(Outcome::Stalled) : std::nullopt;
+}
+
+Executor::Outcome Executor::run(Team& next) {
+  take(next);
   while (true) {
     bool ran = false;
     bool unfinished = false;
@@ -280,29 +314,9 @@ Executor::Outcome Executor::run(Team& next) {
     }
     if (ran && unfinished)
       continue;
-    next.settleExtensions();
-    if (!unfinished)
-      break;
-
-    bool yielded = false;
-    for (const auto& each : next.bundles)
-      for (Path& parked : each->paths)
-        if (parked.state == Path::State::Yielded) {
-          // As a waiting path with no blocked lane, it joins any others at its op when it wakes.
-          parked.state = Path::State::Waiting;
-          yielded = each->woken = true;
-        }
-    if (!yielded)
-      reportWhereThreadsAre(FaultKind::Deadlock, "threads wait for others that can never arrive");
-    next.clock += kCyclesPerStall;
-    if (sawGlobal && !pending_)
-      return Outcome::Stalled;
+    if (const std::optional<Outcome> outcome = rest())
+      return *outcome;
   }
-  if (pending_)
-    std::rethrow_exception(std::exchange(pending_, nullptr));
-  for (Observer* observer : launch.observers)
-    observer->teamEnded(next);
-  return Outcome::Finished;
 }
 
 } // namespace vgpu::vm

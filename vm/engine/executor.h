@@ -124,8 +124,14 @@ public:
   const Machine& machine;
 
 private:
+  friend class Stepper;
+
+  void take(Team& next);
+  /// For when no path of the team is ready. Gives nothing if some can go on now.
+  std::optional<Outcome> rest();
   void enter(Bundle& next);
   void runBundle(Bundle& next);
+  void countOp(const Op* op) const;
   const Op* runObserved(const Op* op);
   const Op* reschedule(const Op* next);
   void wakePaths();

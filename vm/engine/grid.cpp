@@ -121,13 +121,17 @@ void Grid::start(Team& team, uint64_t number) const {
     observer->teamStarted(team);
 }
 
+size_t Grid::residentTeams() const {
+  const unsigned blocks =
+      machine_.options().multiprocessors *
+      std::min(kBlocksPerMultiprocessor, kWarpsPerMultiprocessor / shape_.blockWarps());
+  return std::max(blocks / shape_.blocks(), 1U);
+}
+
 void Grid::setAside(Executor& executor, unsigned worker, std::unique_ptr<Team> team) {
   awaitTurn(*team, worker);
   asideTeams_.push_back(std::move(team));
-  const unsigned resident =
-      machine_.options().multiprocessors *
-      std::min(kBlocksPerMultiprocessor, kWarpsPerMultiprocessor / shape_.blockWarps());
-  resumeUntil(executor, std::max(resident / shape_.blocks(), 1U) - 1);
+  resumeUntil(executor, residentTeams() - 1);
 }
 
 void Grid::resumeUntil(Executor& executor, size_t remaining) {

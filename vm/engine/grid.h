@@ -30,6 +30,8 @@ public:
   void heartbeat(const Team& team, unsigned worker);
 
 private:
+  friend class Stepper;
+
   using Clock = std::chrono::steady_clock;
   static constexpr uint64_t kNone = UINT64_MAX;
 
@@ -43,6 +45,8 @@ private:
   void work(unsigned worker) noexcept;
   void runTeams(Executor& executor, unsigned worker);
   void start(Team& team, uint64_t number) const;
+  /// How many fit on the GPU at once.
+  size_t residentTeams() const;
   void setAside(Executor& executor, unsigned worker, std::unique_ptr<Team> team);
   void resumeUntil(Executor& executor, size_t remaining);
   void record(uint64_t team, std::exception_ptr failure);

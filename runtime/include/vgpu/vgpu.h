@@ -124,6 +124,8 @@ public:
   /// is still usable.
   void launch(const LaunchOptions& options, const std::vector<Argument>& arguments = {}) const;
 
+  const State& state() const { return *state_; }
+
 private:
   std::shared_ptr<State> state_;
 };
