@@ -1,5 +1,6 @@
 #include "runtime/hardware.h"
 
+#include "runtime/profile/profiler.h"
 #include "runtime/status.h"
 #include "vm/machine.h"
 
@@ -58,9 +59,12 @@ std::string nameFromEnvironment(const char* name, const std::string& fallback, C
 }
 
 AnalysisOptions analysisFromEnvironment() {
+  const bool profile = numberFromEnvironment("VGPU_PROFILE", 0, 1) == 1U;
   return {.check = numberFromEnvironment("VGPU_CHECK", 0, 1) == 1U,
           .suppressions = environment("VGPU_SUPPRESS").str(),
           .schedule = numberFromEnvironment("VGPU_SCHEDULE", 0, UINT32_MAX),
+          .profile = profile,
+          .printProfile = profile,
           .kernels = environment("VGPU_ONLY_KERNELS").str(),
           .launches = environment("VGPU_ONLY_LAUNCHES").str(),
           .blocks = environment("VGPU_ONLY_BLOCKS").str(),
@@ -75,6 +79,8 @@ Hardware::Hardware(const DeviceOptions& options, unsigned devices)
   const vm::MachineOptions chosen = machineOptions(options, model_);
   for (unsigned device = 0; device < devices; ++device)
     machines_.push_back(std::make_unique<vm::Machine>(memory_.visibleTo(device), chosen));
+  if (options.analysis.profile)
+    instruments_.add(std::make_shared<Profiler>(model_, options.analysis.printProfile));
 }
 
 Hardware::~Hardware() = default;

@@ -35,16 +35,22 @@ uint64_t carveOut(const Model& model, int percentage, uint64_t oneBlock) {
 
 } // namespace
 
+BlockLimits Model::blockLimits(const Footprint& block) const {
+  const uint32_t warps = roundUp(block.threads, kWarpThreads) / kWarpThreads;
+  const uint64_t shared = roundUp(block.sharedBytes + reservedShared, sharedGranule);
+  const uint64_t byShared =
+      shared == 0 ? blocksPerSm : carveOut(*this, block.carveout, shared) / shared;
+  return {.blocks = blocksPerSm,
+          .warps = threadsPerSm / kWarpThreads / warps,
+          .registers = warpsThatRegistersAllow(*this, block.registers) / warps,
+          .shared = static_cast<uint32_t>(std::min<uint64_t>(byShared, blocksPerSm))};
+}
+
 uint32_t Model::residentBlocks(const Footprint& block) const {
   if (block.threads > maxThreads(block.registers) || block.sharedBytes > sharedPerBlock)
     return 0;
-  const uint32_t warps = roundUp(block.threads, kWarpThreads) / kWarpThreads;
-  const uint32_t blocks = std::min({blocksPerSm, threadsPerSm / kWarpThreads / warps,
-                                    warpsThatRegistersAllow(*this, block.registers) / warps});
-  const uint64_t shared = roundUp(block.sharedBytes + reservedShared, sharedGranule);
-  if (shared == 0)
-    return blocks;
-  return std::min<uint64_t>(blocks, carveOut(*this, block.carveout, shared) / shared);
+  const BlockLimits limits = blockLimits(block);
+  return std::min({limits.blocks, limits.warps, limits.registers, limits.shared});
 }
 
 uint32_t Model::residentClusters(uint32_t blocksOnEachSm, uint32_t clusterBlocks) const {

@@ -34,6 +34,11 @@ struct Footprint {
   int carveout = -1; ///< The percentage of shared memory that the kernel prefers, if any.
 };
 
+/// How many blocks each of a multiprocessor's resources would let it hold.
+struct BlockLimits {
+  uint32_t blocks = 0, warps = 0, registers = 0, shared = 0;
+};
+
 struct Model {
   std::string_view key; ///< As users choose it.
   std::string_view name;
@@ -55,6 +60,7 @@ struct Model {
 
   bool hasClusters() const { return clusterGroups[0] != 0; }
   uint32_t residentClusters(uint32_t blocksOnEachSm, uint32_t clusterBlocks) const;
+  BlockLimits blockLimits(const Footprint& block) const;
   uint32_t residentBlocks(const Footprint& block) const;
   /// The largest block that the registers allow.
   uint32_t maxThreads(uint32_t registers) const;

@@ -1,5 +1,7 @@
 #include "runtime/stream_order.h"
 
+#include "runtime/profile/host_clock.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -31,7 +33,8 @@ MomentPtr StreamOrder::advance(uint64_t stream, const Track& track, StreamClock 
   after.join(host_);
   after.counts.resize(tracks_.size());
   after.counts[*track] = ++issued_.counts[*track];
-  return std::make_shared<Moment>(stream, *track, std::move(after));
+  return std::make_shared<Moment>(stream, *track, std::move(after), ++moments_,
+                                  host_clock::issue());
 }
 
 void StreamOrder::hostLearns(const StreamClock& finished) {

@@ -22,6 +22,8 @@ struct Moment {
   uint64_t stream = 0; ///< As `cuStreamGetId` gives it.
   size_t track = 0;    ///< The stream's entry in clocks. A later stream may take it over.
   StreamClock clock;   ///< All that it follows, and itself.
+  uint64_t number = 0; ///< It counts the operations of all streams.
+  double issued = 0;   ///< By the modelled clock of the host.
 
   bool knownTo(const StreamClock& later) const { return later[track] >= clock[track]; }
 };
@@ -44,6 +46,7 @@ private:
   mutable std::mutex mutex_;
   std::vector<Track> tracks_;
   StreamClock issued_, host_;
+  uint64_t moments_ = 0;
 };
 
 /// Tells instruments which operation the calling thread is performing, while it lasts.

@@ -9,6 +9,11 @@ target_link_libraries(vgpu_hook PRIVATE vgpu_nvcc_flags ${CMAKE_DL_LIBS})
 target_link_options(vgpu_hook PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL
   LINKER:--gc-sections LINKER:--as-needed)
 
+add_library(vgpu_clock MODULE hook/clock.cpp)
+target_link_libraries(vgpu_clock PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(vgpu_clock PRIVATE -fno-threadsafe-statics -fno-exceptions)
+target_link_options(vgpu_clock PRIVATE LINKER:--as-needed)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp golden/*.cpp kernels/*.cpp programs/*.cpp)
 add_executable(vgpu_command ${sources})
 set_target_properties(vgpu_command PROPERTIES OUTPUT_NAME vgpu)
@@ -18,7 +23,7 @@ target_include_directories(vgpu_command SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 # The time goes to the engine, so the command's own code is built to compile quickly.
 target_compile_options(vgpu_command PRIVATE -O1)
 target_link_options(vgpu_command PRIVATE LINKER:--as-needed)
-add_dependencies(vgpu_command vgpu_hook cuda cudart)
+add_dependencies(vgpu_command vgpu_hook vgpu_clock cuda cudart)
 add_executable(vgpu::command ALIAS vgpu_command)
 
 # The real file's folder holds the toolkit's libraries alone, where a link's may hold others.

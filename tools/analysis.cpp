@@ -5,7 +5,7 @@
 #include "tools/console.h"
 #include "tools/programs/process.h"
 #include "tools/support.h"
-#include "vgpu/vgpu.h"
+#include "vgpu/profile.h"
 
 #include <unistd.h>
 
@@ -28,9 +28,26 @@ void requireWritable(const std::string& path) {
     throw badInput("cannot write '{0}': {1}", path, std::strerror(errno));
 }
 
+bool showsProfile(const AnalysisChoice& choice) {
+  return !choice.html.empty() || !choice.trace.empty();
+}
+
+/// The text of the report to compare with, if there is one. It is checked before the run.
+std::string readBaseline(const AnalysisChoice& choice) {
+  if (choice.baseline.empty())
+    return {};
+  if (choice.html.empty())
+    throw badInput("--compare needs --html, which shows the two runs");
+  std::string report = readFile(choice.baseline)->getBuffer().str();
+  if (withPlace(choice.baseline, [&] { return profileSummary(report); }).empty())
+    throw badInput("'{0}' has no profile; write it with --profile --report", choice.baseline);
+  return report;
+}
+
 /// Sets the variables, for this process and the ones that it starts.
 AnalysisOptions apply(const AnalysisChoice& choice) {
   passOn("VGPU_CHECK", choice.check ? "1" : "");
+  passOn("VGPU_PROFILE", choice.profile || showsProfile(choice) ? "1" : "");
   passOn("VGPU_SCHEDULE", choice.schedule);
   passOn("VGPU_ONLY_KERNELS", choice.kernels);
   passOn("VGPU_ONLY_LAUNCHES", choice.launches);
@@ -49,9 +66,11 @@ int runAnalysed(const AnalysisChoice& choice, const std::function<int()>& comman
   const AnalysisOptions options = apply(choice);
   // A folder may be that of a `vgpu` that started this one, which does the gathering.
   const bool forFolder = choice.report.empty() && std::filesystem::is_directory(options.report);
-  if (forFolder || (!options.check && options.report.empty()))
+  const std::string baseline = readBaseline(choice);
+  if (!showsProfile(choice) && (forFolder || (!options.check && options.report.empty())))
     return command();
-  requireWritable(options.report);
+  for (const std::string& path : {options.report, choice.html, choice.trace})
+    requireWritable(path);
 
   const ScratchFolder parts;
   setVariable("VGPU_REPORT", parts.path());
@@ -61,8 +80,13 @@ int runAnalysed(const AnalysisChoice& choice, const std::function<int()>& comman
   if (status == kBadInput && report.at("launches").empty())
     return status;
 
-  if (!options.report.empty())
-    writeFile(options.report, rt::textOf(report));
+  const std::string text = rt::textOf(report);
+  if (!options.report.empty() && !forFolder)
+    writeFile(options.report, text);
+  if (!choice.html.empty())
+    writeFile(choice.html, htmlReport(text, baseline));
+  if (!choice.trace.empty())
+    writeFile(choice.trace, perfettoTrace(text));
   const size_t findings = report.at("findings").size();
   if (options.check)
     printNote(findings == 0 ? "the checker found nothing" : counted(findings, "finding"));

@@ -12,6 +12,9 @@ struct AnalysisChoice {
   std::string suppressions, schedule;
   std::string kernels, launches, blocks;
   std::string report;
+  bool profile = false;
+  std::string html, trace; ///< Each implies `profile`.
+  std::string baseline;    ///< A report for `html` to compare with.
 };
 
 /// Runs `command`, gathers the reports of all the devices that it and its children make, and writes

@@ -137,6 +137,11 @@ private:
                              const char* about) {
       command.add_option(name, value, about)->option_text(form)->group("Analysis");
     };
+    command.add_flag("--profile", analysis_.profile, "Count costs, and estimate times on a card")
+        ->group("Analysis");
+    addText("--html", analysis_.html, "FILE", "Profile, and write a visual report");
+    addText("--compare", analysis_.baseline, "FILE", "In it, compare with an earlier --report");
+    addText("--trace", analysis_.trace, "FILE", "Profile, and write the timeline for Perfetto");
     addText("--only-kernels", analysis_.kernels, "NAME,...", "Analyse these alone; * is any text");
     addText("--only-launches", analysis_.launches, "0,4-7", "Of their launches, these alone");
     addText("--only-blocks", analysis_.blocks, "0,4-7", "Of their blocks, these alone");

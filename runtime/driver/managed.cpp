@@ -1,7 +1,8 @@
 // Advice and prefetches for managed memory. The host and the devices share its one copy, so they
-// move nothing: they are checked, and remembered for cuMemRangeGetAttribute.
+// move nothing: they are checked, and remembered for cuMemRangeGetAttribute and the profiler.
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/streams.h"
+#include "runtime/profile/profiler.h"
 
 namespace vgpu::driver {
 namespace {
@@ -114,10 +115,14 @@ void cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise what, CUdevice 
 }
 
 void cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location,
-                           unsigned flags, CUstream stream) {
-  streamOf(stream);
+                           unsigned flags, CUstream handle) {
+  Stream& stream = streamOf(handle);
   require(flags == 0);
-  adviceFor(address, bytes).lastPrefetch.assign({address, bytes}, processorAt(location));
+  const int processor = processorAt(location);
+  adviceFor(address, bytes).lastPrefetch.assign({address, bytes}, processor);
+  static_assert(rt::Residency::kHost == CU_DEVICE_CPU);
+  if (auto* profiler = instruments().find<rt::Profiler>(); profiler && !stream.capture)
+    stream.enqueue({.run = [=] { profiler->prefetch(address, bytes, processor); }});
 }
 
 void cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream) {

@@ -2,6 +2,7 @@
 
 #include "runtime/driver/console.h"
 #include "runtime/driver/streams.h"
+#include "runtime/profile/host_clock.h"
 #include "vm/instruction_set.h"
 
 #include <pthread.h>
@@ -96,6 +97,8 @@ void initialise() {
   const unsigned devices =
       rt::numberFromEnvironment("VGPU_DEVICES", 1, rt::kMaxDevices).value_or(1);
   auto made = std::make_unique<Platform>();
+  if (options.analysis.profile)
+    rt::host_clock::startModelling();
   const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   made->blockingLaunches = blocking && std::string_view(blocking) == "1";
   made->hardware = std::make_shared<rt::Hardware>(options, devices);
@@ -135,6 +138,7 @@ int call(Caller caller, DefaultStream stream, void (*body)(const void*), const v
     explainFork();
     return CUDA_ERROR_NOT_INITIALIZED;
   }
+  const rt::host_clock::Call uncounted;
   const CallScope scope({caller, stream});
   return phase == Phase::Exiting ? CUDA_ERROR_DEINITIALIZED : statusAfter(body, closure);
 }

@@ -1,6 +1,8 @@
 #include "runtime/driver/streams.h"
 
 #include "runtime/driver/capture.h"
+#include "runtime/profile/host_clock.h"
+#include "runtime/profile/profiler.h"
 
 #include <algorithm>
 
@@ -30,6 +32,15 @@ void tellInstrumentsDone(const std::vector<rt::Ticket>& tickets) {
     if (ticket.moment)
       instruments().hostWaited(ticket.moment->clock);
   }
+}
+
+/// A loop of polls must spend its time inside them, where the modelled clock stands still.
+void answerPoll(bool done) {
+  if (!done && rt::host_clock::isModelled()) {
+    const Unlocked unlocked;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  require(done, CUDA_ERROR_NOT_READY);
 }
 
 void setPriority(Stream& stream, int priority) {
@@ -183,7 +194,15 @@ void Event::record(Stream& stream) {
   std::function<void()> takeTime;
   if ((flags & CU_EVENT_DISABLE_TIMING) == 0) {
     stamp = std::make_shared<Time>();
-    takeTime = [stamp] { *stamp = std::chrono::steady_clock::now(); };
+    takeTime = [stamp, profiler = instruments().find<rt::Profiler>()] {
+      if (!profiler) {
+        *stamp = std::chrono::steady_clock::now();
+        return;
+      }
+      profiler->mark([stamp](double seconds) {
+        *stamp = Time(std::chrono::round<Time::duration>(std::chrono::duration<double>(seconds)));
+      });
+    };
   }
   ticket = stream.enqueueOrDo(std::move(takeTime));
   time = std::move(stamp);
@@ -281,7 +300,7 @@ void cuStreamCopyAttributes(CUstream to, CUstream from) {
 
 void cuStreamQuery(CUstream handle) {
   Stream& stream = streamOf(handle);
-  require(allDone(stream.outstanding()), CUDA_ERROR_NOT_READY);
+  answerPoll(allDone(stream.outstanding()));
   stream.synchronize();
 }
 
@@ -369,7 +388,7 @@ void cuCtxWaitEvent(CUcontext handle, CUevent event) {
 
 void cuEventQuery(CUevent handle) {
   Event& event = observableEvent(handle);
-  require(event.ticket.done(), CUDA_ERROR_NOT_READY);
+  answerPoll(event.ticket.done());
   event.context->wait(event.ticket);
 }
 
@@ -382,6 +401,8 @@ void cuEventElapsedTime_v2(float* milliseconds, CUevent startHandle, CUevent end
   const Event &start = observableEvent(startHandle), &end = observableEvent(endHandle);
   require(start.time && end.time && start.context == end.context, CUDA_ERROR_INVALID_HANDLE);
   require(start.ticket.done() && end.ticket.done(), CUDA_ERROR_NOT_READY);
+  if (auto* profiler = instruments().find<rt::Profiler>())
+    profiler->settle();
   given(milliseconds) = std::chrono::duration<float, std::milli>(*end.time - *start.time).count();
 }
 

@@ -103,6 +103,10 @@ void useVirtualDevice() {
   }
   // Otherwise a program built with AddressSanitizer refuses to start after any preload.
   prependToVariable("ASAN_OPTIONS", "verify_asan_link_order=0");
+  if (DeviceOptions::fromEnvironment().analysis.profile) {
+    findOwnLibrary("libvgpu_clock.so");
+    appendToVariable("LD_PRELOAD", folder + "/libvgpu_clock.so");
+  }
   prependToVariable("LD_LIBRARY_PATH", folder);
   offerToolkitLibraries();
 }

@@ -39,6 +39,11 @@ struct AnalysisOptions {
   /// Runs warps and blocks in the random order that this seed gives.
   std::optional<uint64_t> schedule;
 
+  /// Counts what each launch costs, and estimates its time on a card. See vgpu/profile.h.
+  bool profile = false;
+  /// Then also writes the summary to standard error when the device goes.
+  bool printProfile = false;
+
   /// These limit what is analysed; empty is all. Kernels are names or patterns with `*`, and the
   /// others are numbers or ranges, counted from 0, as in "0,4-7". Commas divide all three.
   std::string kernels, launches, blocks;
