@@ -6,6 +6,7 @@
 namespace vgpu::driver {
 
 class Pool;
+class SharedFile;
 struct Advice;
 struct Sharing;
 
@@ -36,6 +37,8 @@ CUmemAccess_flags flagsFor(rt::Permission permission);
 
 // Pools.
 Pool& poolOf(CUmemoryPool handle);
+/// Throws unless the pool is shareable.
+const SharedFile& tokenOf(const Pool& pool);
 void addToPool(Pool& pool, Block& block);
 /// As at each synchronisation.
 void releaseUnusedPoolMemory();

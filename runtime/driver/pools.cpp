@@ -29,7 +29,10 @@ public:
 
   rt::MemoryKind kind = rt::MemoryKind::Device;
   unsigned device = 0;
-  bool isDefault = false, shareable = false;
+  bool isDefault = false;
+  /// An empty file by which other processes know the pool, if it is shareable. Each allocation
+  /// is shared through a file of its own.
+  std::shared_ptr<SharedFile> token;
   uint64_t maxBytes = 0; ///< 0 for no limit.
   uint64_t releaseThreshold = 0;
   uint64_t used = 0, usedHigh = 0, reserved = 0, reservedHigh = 0;
@@ -152,6 +155,8 @@ Pool& graphPool(CUdevice device) { return *placeOf(checkedDevice(device)).graphs
 
 Pool& poolOf(CUmemoryPool handle) { return find<Pool>(handle, CUDA_ERROR_INVALID_VALUE); }
 
+const SharedFile& tokenOf(const Pool& pool) { return given(pool.token.get()); }
+
 void addToPool(Pool& pool, Block& block) { pool.add(block); }
 
 void releaseUnusedPoolMemory() {
@@ -226,7 +231,8 @@ void cuMemPoolCreate(CUmemoryPool* result, const CUmemPoolProps* properties) {
   pool.kind = like.kind;
   pool.device = like.device;
   pool.maxBytes = properties->maxSize;
-  pool.shareable = properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE;
+  if (properties->handleTypes != CU_MEM_HANDLE_TYPE_NONE)
+    pool.token = SharedFile::create(0);
   *result = handleOf(pool);
 }
 
@@ -238,22 +244,23 @@ void cuMemPoolDestroy(CUmemoryPool handle) {
   retire(pool);
 }
 
-// Each allocation is shared through a file of its own, so a pool's handle need carry nothing.
 void cuMemPoolExportToShareableHandle(void* result, CUmemoryPool pool,
                                       CUmemAllocationHandleType type, unsigned long long flags) {
   requireFileDescriptors(type);
-  require(flags == 0 && poolOf(pool).shareable);
-  given(static_cast<int*>(result)) = SharedFile::create(0)->duplicate();
+  require(result != nullptr && flags == 0);
+  *static_cast<int*>(result) = tokenOf(poolOf(pool)).duplicate();
 }
 
-void cuMemPoolImportFromShareableHandle(CUmemoryPool* result, void*, CUmemAllocationHandleType type,
-                                        unsigned long long flags) {
+void cuMemPoolImportFromShareableHandle(CUmemoryPool* result, void* shared,
+                                        CUmemAllocationHandleType type, unsigned long long flags) {
   requireFileDescriptors(type);
   require(flags == 0);
   const CUmemPoolProps properties{CU_MEM_ALLOCATION_TYPE_PINNED,
                                   CU_MEM_HANDLE_TYPE_NONE,
                                   {CU_MEM_LOCATION_TYPE_DEVICE, selectedDevice()}};
+  std::shared_ptr<SharedFile> token = SharedFile::import(shared);
   driver::cuMemPoolCreate(result, &properties);
+  poolOf(*result).token = std::move(token);
 }
 
 void cuMemPoolTrimTo(CUmemoryPool pool, size_t kept) { poolOf(pool).trimTo(kept); }

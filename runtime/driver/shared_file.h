@@ -14,6 +14,8 @@ class SharedFile {
 public:
   /// It starts as zeros.
   static std::shared_ptr<SharedFile> create(size_t size);
+  /// From a descriptor that stays the program's, which the API passes in place of a pointer.
+  static std::shared_ptr<SharedFile> import(void* descriptor);
   /// Takes over the descriptor. Throws if the call that gave it failed.
   explicit SharedFile(int descriptor);
   SharedFile(const SharedFile&) = delete;

@@ -19,10 +19,12 @@ struct Export {
   int descriptor;
   uint64_t inode; ///< Tells the file from a later one with the same descriptor.
   uint64_t bytes;
+  uint64_t pool; ///< The inode of its token.
 };
 
-template <class Handle> Handle handleFor(const SharedFile& file, uint64_t bytes) {
-  const Export named{getpid(), file.descriptor(), file.inode(), bytes};
+template <class Handle>
+Handle handleFor(const SharedFile& file, uint64_t bytes, uint64_t pool = 0) {
+  const Export named{getpid(), file.descriptor(), file.inode(), bytes, pool};
   Handle handle{};
   std::memcpy(handle.reserved, &named, sizeof named);
   return handle;
@@ -87,7 +89,7 @@ void attach(Block& block, std::shared_ptr<Sharing> sharing) {
   block.sharing = std::move(sharing);
 }
 
-template <class Handle> Handle exportMemory(CUdeviceptr address) {
+template <class Handle> Handle exportMemory(CUdeviceptr address, uint64_t pool = 0) {
   currentContext();
   const auto exportable = [address]() -> Block& {
     Block& block = given(blockAt(allocationAt(address).address));
@@ -101,7 +103,7 @@ template <class Handle> Handle exportMemory(CUdeviceptr address) {
     attach(block, std::make_shared<Sharing>(fileFor(block.memory->size)));
     memory().move(block.memory->address, block.sharing->host);
   }
-  return handleFor<Handle>(*block.sharing->file, block.memory->size);
+  return handleFor<Handle>(*block.sharing->file, block.memory->size, pool);
 }
 
 Block& importMemory(const Export& named) {
@@ -136,6 +138,11 @@ std::shared_ptr<SharedFile> SharedFile::create(size_t size) {
   require(ftruncate(file->descriptor_, static_cast<off_t>(size)) == 0, CUDA_ERROR_OUT_OF_MEMORY);
   file->size_ = size;
   return file;
+}
+
+std::shared_ptr<SharedFile> SharedFile::import(void* descriptor) {
+  return std::make_shared<SharedFile>(
+      fcntl(static_cast<int>(addressOf(descriptor)), F_DUPFD_CLOEXEC, 0));
 }
 
 SharedFile::SharedFile(int descriptor) : descriptor_(descriptor) {
@@ -213,15 +220,17 @@ void cuIpcCloseMemHandle(CUdeviceptr address) {
 }
 
 void cuMemPoolExportPointer(CUmemPoolPtrExportData* handle, CUdeviceptr address) {
-  require(given(blockAt(address)).pool != nullptr);
-  given(handle) = exportMemory<CUmemPoolPtrExportData>(address);
+  const Pool* pool = given(blockAt(address)).pool.get();
+  require(pool != nullptr);
+  given(handle) = exportMemory<CUmemPoolPtrExportData>(address, tokenOf(*pool).inode());
 }
 
 void cuMemPoolImportPointer(CUdeviceptr* result, CUmemoryPool pool,
                             CUmemPoolPtrExportData* handle) {
   Pool& into = poolOf(pool);
-  require(result != nullptr);
-  Block& block = importMemory(exportIn(given(handle)));
+  const Export named = exportIn(given(handle));
+  require(result != nullptr && named.pool == tokenOf(into).inode());
+  Block& block = importMemory(named);
   addToPool(into, block);
   *result = block.memory->address;
 }

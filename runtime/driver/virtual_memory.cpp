@@ -3,8 +3,6 @@
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/shared_file.h"
 
-#include <fcntl.h>
-
 namespace vgpu::driver {
 namespace {
 
@@ -173,8 +171,7 @@ void cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* result, void* 
                                     CUmemAllocationHandleType type) {
   const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, selectedDevice()};
   requireFileDescriptors(type);
-  auto file =
-      std::make_shared<SharedFile>(fcntl(static_cast<int>(addressOf(shared)), F_DUPFD_CLOEXEC, 0));
+  auto file = SharedFile::import(shared);
   require(result && file->size() != 0 && isGranular(file->size()));
   *result = addPhysical(std::move(file), {CU_MEM_ALLOCATION_TYPE_PINNED, type, location});
 }

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -57,6 +58,12 @@ static void printFrom(const int* device) {
   printf("%d\n", value);
 }
 
+template <class T> T receiveFrom(int descriptor) {
+  T value;
+  check(cudaError_t(read(descriptor, &value, sizeof value) != sizeof value));
+  return value;
+}
+
 struct Pipe {
   int ends[2];
 
@@ -64,11 +71,7 @@ struct Pipe {
   template <class T> void send(const T& value) {
     check(cudaError_t(write(ends[1], &value, sizeof value) != sizeof value));
   }
-  template <class T> T receive() {
-    T value;
-    check(cudaError_t(read(ends[0], &value, sizeof value) != sizeof value));
-    return value;
-  }
+  template <class T> T receive() { return receiveFrom<T>(ends[0]); }
 };
 
 /// The parent's kernel is still held up when the child queues its own behind the shared event.
@@ -101,6 +104,48 @@ static void shareWithChild() {
   toChild.send(eventHandle);
   wait(nullptr);
   printFrom(device);
+}
+
+/// A pointer can be imported only into the pool that it came from.
+static void sharePoolsWithChild() {
+  constexpr auto kType = cudaMemHandleTypePosixFileDescriptor;
+  const cudaMemPoolProps properties{
+      cudaMemAllocationTypePinned, kType, {cudaMemLocationTypeDevice}};
+  cudaMemPool_t pools[2];
+  int descriptors[2];
+  for (int index : {0, 1}) {
+    check(cudaMemPoolCreate(&pools[index], &properties));
+    check(cudaMemPoolExportToShareableHandle(&descriptors[index], pools[index], kType, 0));
+  }
+  int* device;
+  cudaMemPoolPtrExportData exported;
+  check(cudaMallocFromPoolAsync(&device, sizeof(int), pools[1], nullptr));
+  check(cudaMemset(device, 0, sizeof(int)));
+  check(cudaMemPoolExportPointer(&exported, device));
+  Pipe toChild;
+  toChild.send(descriptors);
+  toChild.send(exported);
+  if (fork() == 0) {
+    dup2(toChild.ends[0], STDIN_FILENO);
+    execl("/proc/self/exe", "scenarios", "import-pools", nullptr);
+  }
+  wait(nullptr);
+  printFrom(device);
+}
+
+static void importPools() {
+  const auto descriptors = receiveFrom<std::array<int, 2>>(STDIN_FILENO);
+  auto exported = receiveFrom<cudaMemPoolPtrExportData>(STDIN_FILENO);
+  void* shared;
+  for (const intptr_t descriptor : descriptors) {
+    cudaMemPool_t pool;
+    check(cudaMemPoolImportFromShareableHandle(&pool, reinterpret_cast<void*>(descriptor),
+                                               cudaMemHandleTypePosixFileDescriptor, 0));
+    printf("%s\n", cudaGetErrorName(cudaMemPoolImportPointer(&shared, pool, &exported)));
+  }
+  append<<<1, 1>>>(static_cast<int*>(shared), 6);
+  check(cudaFreeAsync(shared, nullptr));
+  check(cudaDeviceSynchronize());
 }
 
 int main(int, char** arguments) {
@@ -158,6 +203,8 @@ int main(int, char** arguments) {
          printFrom(values + 1);
        }},
       {"share", shareWithChild},
+      {"share-pools", sharePoolsWithChild},
+      {"import-pools", importPools},
   };
   scenarios.at(arguments[1])();
 }

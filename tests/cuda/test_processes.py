@@ -83,6 +83,10 @@ def test_processes_share_memory_and_events(run):
     assert run("share").stdout == "123\n"
 
 
+def test_a_pointer_is_imported_only_into_its_own_pool(run):
+    assert run("share-pools").stdout == "cudaErrorInvalidValue\ncudaSuccess\n6\n"
+
+
 def test_an_older_card_runs_the_same_program_with_its_own_limits(run):
     assert run("describe", VGPU_DEVICE="t4").stdout == "Tesla T4, sm_75, 0\nkernel\n"
 
