@@ -17,7 +17,7 @@ set_property(SOURCE profile/page.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURREN
 set_property(SOURCE ${profile_sources} PROPERTY COMPILE_OPTIONS -O1)
 target_include_directories(vgpu_runtime PUBLIC include)
 target_link_libraries(vgpu_runtime PUBLIC vgpu_vm nlohmann_json::nlohmann_json
-  PRIVATE vgpu_launch_file LLVMSupport ${LZ4_LIBRARY})
+  PRIVATE vgpu_launch_file vgpu_toolchain LLVMSupport ${LZ4_LIBRARY})
 
 # The C entry points of both CUDA libraries are generated from the toolkit's headers.
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)

@@ -4,6 +4,7 @@
 #include "runtime/context.h"
 #include "runtime/report.h"
 #include "runtime/status.h"
+#include "runtime/toolchain/compile.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -216,13 +217,29 @@ Module Device::load(std::string_view image, std::string_view name) const {
   return loadCode(*state_, rt::parse(rt::unpackFor(model, image, std::string(name))));
 }
 
-Module Device::loadFile(const std::string& path) const { return load(rt::readFile(path), path); }
+Module Device::loadFile(const std::string& path, const std::vector<std::string>& flags) const {
+  if (path.ends_with(".cu"))
+    return loadFile(toolchain::compileToPtx(path, flags));
+  if (!flags.empty())
+    throw Failure(Status::InvalidValue,
+                  text("flags are for nvcc, and '", path, "' is not a .cu file"));
+  return load(rt::readFile(path), path);
+}
+
+Module Device::compile(std::string_view source, const std::vector<std::string>& flags,
+                       std::string_view name) const {
+  std::vector<std::string> withFolder = flags;
+  withFolder.emplace_back("-I.");
+  return loadFile(toolchain::saveSource(source, name), withFolder);
+}
 
 std::vector<Finding> Device::findings() const {
   return rt::instrumentsOf(*this).report().findings();
 }
 
 std::string Device::report() const { return rt::instrumentsOf(*this).reportText(); }
+
+uint64_t Device::nextLaunchNumber() const { return rt::instrumentsOf(*this).nextLaunchNumber(); }
 
 rt::Instruments& rt::instrumentsOf(const Device& device) {
   return device.state().context->hardware().instruments();

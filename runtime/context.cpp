@@ -5,7 +5,6 @@
 #include "vm/machine.h"
 
 #include <cstdio>
-#include <thread>
 
 namespace vgpu::rt {
 namespace {
@@ -17,33 +16,6 @@ ptx::Extent toExtent(Dim3 size) { return {size.x, size.y, size.z}; }
 void writeToStandardError(std::string_view message) {
   std::fwrite(message.data(), 1, message.size(), stderr);
 }
-
-/// Calls a function every so often from a thread of its own, until it is destroyed.
-class Ticker {
-public:
-  explicit Ticker(const std::function<void()>& tick)
-      : thread_([this, tick] {
-          std::unique_lock lock(mutex_);
-          while (!ending_.wait_for(lock, std::chrono::milliseconds(50), [this] { return ended_; }))
-            tick();
-        }) {}
-  Ticker(const Ticker&) = delete;
-
-  ~Ticker() {
-    {
-      const std::lock_guard lock(mutex_);
-      ended_ = true;
-    }
-    ending_.notify_one();
-    thread_.join();
-  }
-
-private:
-  std::mutex mutex_;
-  std::condition_variable ending_;
-  bool ended_ = false;
-  std::thread thread_;
-};
 
 } // namespace
 
@@ -123,13 +95,18 @@ void Context::runGrid(const Launch& launch, Run& run, DeviceWork& children) {
 
 void Context::run(const Launch& launch, const Watch& watch) {
   Run run(*this, launch);
-  std::optional<Ticker> ticker;
-  if (watch) {
-    ticker.emplace([&] {
-      if (!watch(run.progress()))
-        run.monitor.stop = true;
-    });
+  if (!watch) {
+    runWithChildren(launch, run);
+    return;
   }
+  const auto tick = [&] {
+    if (!watch(run.progress()))
+      run.monitor.stop = true;
+  };
+  tickers_.during([&] { runWithChildren(launch, run); }, tick);
+}
+
+void Context::runWithChildren(const Launch& launch, Run& run) {
   // Depth first, so that a tail launch follows all that its grid's other children start.
   std::vector<DeviceWork::Item> pending;
   const auto runOne = [&](const Launch& next) {

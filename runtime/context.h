@@ -4,6 +4,7 @@
 #include "runtime/hardware.h"
 #include "runtime/host_functions.h"
 #include "runtime/module.h"
+#include "runtime/ticker.h"
 #include "vm/textures/texture.h"
 
 #include <atomic>
@@ -59,6 +60,7 @@ public:
 private:
   class Run;
 
+  void runWithChildren(const Launch& launch, Run& run);
   void runGrid(const Launch& launch, Run& run, DeviceWork& children);
 
   std::shared_ptr<Hardware> hardware_;
@@ -69,6 +71,7 @@ private:
   vm::HostFunctions hostFunctions_;
   std::atomic<uint32_t> stackBytes_ = 0;
   std::atomic<uint64_t> grids_ = 0;
+  Tickers tickers_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable runEnded_;

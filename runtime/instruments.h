@@ -113,6 +113,7 @@ public:
   const AnalysisOptions& options() const { return options_; }
   StreamOrder& order() { return order_; }
   Report& report() { return *report_; }
+  uint64_t nextLaunchNumber() const { return launches_; }
 
   /// These do the work, with the instruments looking on.
   void run(const Launch& launch, unsigned device, vm::Launch grid);

@@ -2,8 +2,9 @@
 
 #include "runtime/report.h"
 #include "runtime/selection.h"
+#include "runtime/toolchain/process.h"
+#include "tools/commands.h"
 #include "tools/console.h"
-#include "tools/programs/process.h"
 #include "tools/support.h"
 #include "vgpu/profile.h"
 

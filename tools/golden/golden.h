@@ -1,8 +1,9 @@
 // The parts of `vgpu test`.
 #pragma once
 
+#include "runtime/toolchain/process.h"
 #include "tools/commands.h"
-#include "tools/programs/process.h"
+#include "tools/support.h"
 
 #include <functional>
 #include <span>

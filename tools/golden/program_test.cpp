@@ -1,10 +1,10 @@
 // The golden test of a whole CUDA program.
 
 #include "runtime/launch_file/json.h"
+#include "runtime/toolchain/compile.h"
+#include "runtime/toolchain/process.h"
 #include "tools/golden/golden.h"
 #include "tools/golden/text.h"
-#include "tools/programs/compile.h"
-#include "tools/programs/process.h"
 #include "tools/programs/toolchain.h"
 #include "tools/support.h"
 

@@ -1,8 +1,8 @@
 // `vgpu test`: each test runs in a process of its own, so that a crash or a hang fails it alone.
 
+#include "runtime/toolchain/process.h"
 #include "tools/console.h"
 #include "tools/golden/golden.h"
-#include "tools/programs/process.h"
 #include "tools/support.h"
 
 #include <llvm/Support/Threading.h>

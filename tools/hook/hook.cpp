@@ -5,7 +5,7 @@
 // (`-cubin` refuses `-gencode`). A wrapper on PATH would miss every build that names its compiler
 // by an absolute path, as CMake does.
 
-#include "tools/hook/nvcc_flags.h"
+#include "runtime/toolchain/nvcc_flags.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,6 +18,9 @@
 
 namespace vgpu::tools {
 namespace {
+
+using toolchain::appendWords;
+using toolchain::missingNvccFlags;
 
 void adjustNvcc(std::span<char*> commandLine) {
   const char* appended = std::getenv("NVCC_APPEND_FLAGS");

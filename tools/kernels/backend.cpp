@@ -1,9 +1,9 @@
 #include "tools/kernels/backend.h"
 
 #include "runtime/launch_file/npy.h"
+#include "runtime/toolchain/compile.h"
 #include "tools/kernels/signature.h"
 #include "tools/kernels/watcher.h"
-#include "tools/programs/compile.h"
 #include "tools/support.h"
 
 namespace vgpu::tools {

@@ -1,9 +1,9 @@
 // `vgpu doctor`.
 
+#include "runtime/toolchain/compile.h"
+#include "runtime/toolchain/process.h"
 #include "tools/console.h"
-#include "tools/programs/compile.h"
 #include "tools/programs/inspect.h"
-#include "tools/programs/process.h"
 #include "tools/programs/toolchain.h"
 #include "tools/support.h"
 #include "vgpu/vgpu.h"

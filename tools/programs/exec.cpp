@@ -1,11 +1,11 @@
 // `vgpu exec`, and `vgpu run` on CUDA source.
 
+#include "runtime/toolchain/compile.h"
+#include "runtime/toolchain/process.h"
 #include "tools/analysis.h"
 #include "tools/console.h"
 #include "tools/golden/golden.h"
-#include "tools/programs/compile.h"
 #include "tools/programs/inspect.h"
-#include "tools/programs/process.h"
 #include "tools/programs/toolchain.h"
 #include "tools/support.h"
 

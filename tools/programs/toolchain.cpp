@@ -1,10 +1,10 @@
 #include "tools/programs/toolchain.h"
 
-#include "tools/programs/process.h"
+#include "runtime/toolchain/process.h"
+#include "tools/commands.h"
 #include "tools/support.h"
 #include "vgpu/vgpu.h"
 
-#include <llvm/Support/Path.h>
 #include <llvm/Support/xxhash.h>
 
 #include <filesystem>
@@ -13,29 +13,6 @@ namespace vgpu::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Where these were when vgpu was built. They may be gone, as on another machine.
-constexpr const char* kBuiltWithNvcc = VGPU_NVCC_PATH;
-constexpr const char* kBuiltWithCompiler = VGPU_HOST_COMPILER_PATH;
-constexpr const char* kBuiltWithCCompiler = VGPU_C_COMPILER_PATH;
-constexpr const char* kBuiltWithLibraries = VGPU_TOOLKIT_LIBRARIES;
-
-std::string findTool(const char* variable, const Words& candidates, const char* complaint) {
-  if (const std::string named = getVariable(variable); !named.empty()) {
-    if (const auto found = findProgram(named))
-      return *found;
-    throw badInput("{0} names '{1}', which is not a program; correct it or unset it", variable,
-                   named);
-  }
-  for (const std::string& candidate : candidates)
-    if (const auto found = findProgram(candidate))
-      return *found;
-  throw Error(ErrorKind::NotFound, complaint);
-}
-
-fs::path ownLibraryFolder() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib";
-}
 
 /// The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them.
 std::string preloadableLibraryFolder() {
@@ -54,45 +31,11 @@ std::string preloadableLibraryFolder() {
 
 /// NVRTC and the like are found last, so that a program's own copies win.
 void offerToolkitLibraries() {
-  if (fs::is_directory(kBuiltWithLibraries))
-    appendToVariable("LD_LIBRARY_PATH", kBuiltWithLibraries);
+  if (const std::string folder = ownToolkit().libraries; fs::is_directory(folder))
+    appendToVariable("LD_LIBRARY_PATH", folder);
 }
 
 } // namespace
-
-std::string findNvcc() {
-  return findTool("VGPU_NVCC", {kBuiltWithNvcc, "nvcc"},
-                  "nvcc was not found; run ./vgpu from a checkout, which installs it, or put CUDA "
-                  "13's nvcc on PATH, or name it in VGPU_NVCC");
-}
-
-std::string findHostCompiler() {
-  // Another nvcc may be too old for our compiler.
-  const bool isOurs = findNvcc() == kBuiltWithNvcc;
-  return findTool("NVCC_CCBIN", {isOurs ? kBuiltWithCompiler : "", "g++"},
-                  "nvcc needs a host compiler and none was found; install g++, or name one in "
-                  "NVCC_CCBIN");
-}
-
-std::string findOwnLibrary(const std::string& name) {
-  const fs::path path = ownLibraryFolder() / name;
-  if (!fs::exists(path))
-    throw badInput("'{0}' is missing; build or install vgpu again", path.string());
-  return path;
-}
-
-std::string cacheFolder(const std::string& name) {
-  llvm::SmallString<128> cache;
-  if (!llvm::sys::path::cache_directory(cache) || cache.empty())
-    throw badInput("there is no cache folder; set XDG_CACHE_HOME to one");
-  const fs::path folder = fs::absolute(cache.c_str()) / "vgpu" / name;
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error)
-    throw badInput("cannot create '{0}': {1}; set XDG_CACHE_HOME to a folder that you can write",
-                   folder.string(), error.message());
-  return folder;
-}
 
 void useVirtualDevice() {
   const std::string folder = preloadableLibraryFolder();
@@ -118,17 +61,18 @@ void useDriver(const std::string& library) {
 }
 
 void offerCompilers() {
+  const OwnToolkit own = ownToolkit();
   if (!getVariable("VGPU_NVCC").empty())
     prependToVariable("PATH", fs::absolute(findNvcc()).parent_path());
-  else if (!findProgram("nvcc") && findProgram(kBuiltWithNvcc))
-    appendToVariable("PATH", fs::path(kBuiltWithNvcc).parent_path());
+  else if (!findProgram("nvcc") && findProgram(own.nvcc))
+    appendToVariable("PATH", fs::path(own.nvcc).parent_path());
 
   // Objects from the system's compiler may not link with those from ours, so it is a last resort.
-  if (findProgram("g++") || !findProgram(kBuiltWithCompiler))
+  if (findProgram("g++") || !findProgram(own.hostCompiler))
     return;
   for (const auto& [variable, compiler] :
-       {std::pair("NVCC_CCBIN", kBuiltWithCompiler), std::pair("CXX", kBuiltWithCompiler),
-        std::pair("CC", kBuiltWithCCompiler)})
+       {std::pair("NVCC_CCBIN", own.hostCompiler), std::pair("CXX", own.hostCompiler),
+        std::pair("CC", own.cCompiler)})
     if (getVariable(variable).empty())
       setVariable(variable, compiler);
 }

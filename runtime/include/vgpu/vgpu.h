@@ -184,12 +184,18 @@ public:
 
   /// `image` is PTX text, a fatbin, or a cubin that carries its PTX. Diagnostics call it `name`.
   Module load(std::string_view image, std::string_view name = "<ptx>") const;
-  Module loadFile(const std::string& path) const;
+  /// A file whose name ends in ".cu" is CUDA source, which nvcc compiles with `flags`.
+  Module loadFile(const std::string& path, const std::vector<std::string>& flags = {}) const;
+  /// The same for CUDA source in memory. It may include files from the working folder.
+  Module compile(std::string_view source, const std::vector<std::string>& flags = {},
+                 std::string_view name = "source.cu") const;
 
   /// What the checker has found so far.
   std::vector<Finding> findings() const;
   /// The launches and findings so far, as JSON.
   std::string report() const;
+  /// The number that the next launch will have in the report.
+  uint64_t nextLaunchNumber() const;
 
   const State& state() const { return *state_; }
 

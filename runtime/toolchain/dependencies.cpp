@@ -1,13 +1,12 @@
-#include "tools/programs/dependencies.h"
+#include "runtime/toolchain/dependencies.h"
 
-#include "tools/hook/nvcc_flags.h"
-#include "tools/support.h"
+#include "runtime/toolchain/nvcc_flags.h"
 
 #include <llvm/Support/xxhash.h>
 
 #include <set>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -120,4 +119,4 @@ bool isUpToDate(const std::string& manifest) {
   });
 }
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain

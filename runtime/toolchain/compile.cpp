@@ -1,11 +1,9 @@
-#include "tools/programs/compile.h"
+#include "runtime/toolchain/compile.h"
 
-#include "tools/console.h"
-#include "tools/hook/nvcc_flags.h"
-#include "tools/programs/dependencies.h"
-#include "tools/programs/process.h"
-#include "tools/programs/toolchain.h"
-#include "tools/support.h"
+#include "runtime/toolchain/dependencies.h"
+#include "runtime/toolchain/locations.h"
+#include "runtime/toolchain/nvcc_flags.h"
+#include "runtime/toolchain/process.h"
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/CommandLine.h>
@@ -16,7 +14,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 namespace {
 
 namespace fs = std::filesystem;
@@ -69,8 +67,8 @@ std::string cacheEntryFor(const Words& command) {
 }
 
 void runNvcc(const Words& command, const std::string& source, const ScratchFolder& scratch) {
-  if (isTerminal(STDERR_FILENO))
-    printNote("compiling " + source);
+  if (isatty(STDERR_FILENO))
+    llvm::errs() << "vgpu: note: compiling " << source << "\n";
   const std::string log = scratch / "log";
   Words inScratch = {"env", "TMPDIR=" + scratch.path(),
                      "SUNPRO_DEPENDENCIES=" + scratch / "headers"};
@@ -78,14 +76,19 @@ void runNvcc(const Words& command, const std::string& source, const ScratchFolde
   const Outcome outcome = runProcess(inScratch, {"/dev/null", log, log});
 
   const auto messages = readFile(log);
-  llvm::errs() << messages->getBuffer();
-  if (outcome.succeeded())
+  if (outcome.succeeded()) {
+    llvm::errs() << messages->getBuffer();
     return;
+  }
   if (messages->getBuffer().contains("undefined reference to `main'"))
     throw badInput("'{0}' has no main function; to run a kernel in it, name a launch file, or "
                    "give --grid and --block",
                    source);
-  throw badInput("nvcc could not compile '{0}'", source);
+  Error error(
+      ErrorKind::InvalidModule,
+      llvm::formatv("{0}vgpu: error: nvcc could not compile '{1}'", messages->getBuffer(), source));
+  error.code = "nvcc";
+  throw error;
 }
 
 std::string compile(const Words& arguments, const char* extension) {
@@ -121,8 +124,20 @@ std::string compile(const Words& arguments, const char* extension) {
 
 std::string compileProgram(const Words& arguments) { return compile(arguments, ""); }
 
-std::string compileToPtx(const std::string& source) {
-  return compile({source.starts_with('-') ? "./" + source : source, "-ptx", "-lineinfo"}, ".ptx");
+std::string compileToPtx(const std::string& source, const Words& flags) {
+  Words arguments = {source.starts_with('-') ? "./" + source : source, "-ptx"};
+  if (!llvm::is_contained(flags, "-G"))
+    arguments.emplace_back("-lineinfo");
+  llvm::append_range(arguments, flags);
+  return compile(arguments, ".ptx");
 }
 
-} // namespace vgpu::tools
+std::string saveSource(std::string_view text, std::string_view name) {
+  std::string path = cacheFolder("sources/" + digestOf(text)) + "/" +
+                     launch::safeFileName(fs::path(name).stem().string()) + ".cu";
+  if (!fs::exists(path) || readFile(path)->getBuffer() != StringRef(text))
+    writeFile(path, text);
+  return path;
+}
+
+} // namespace vgpu::toolchain

@@ -1,9 +1,9 @@
 // Starting other programs.
 #pragma once
 
-#include "tools/commands.h"
+#include "runtime/toolchain/support.h"
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 
 struct ProcessOptions {
   /// Files for the three standard streams. An empty name leaves the stream as ours.
@@ -54,4 +54,4 @@ private:
   std::string path_;
 };
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain

@@ -1,11 +1,11 @@
 // Tracks the files that a compiled program was made from, by their contents.
 #pragma once
 
-#include "tools/commands.h"
+#include "runtime/toolchain/support.h"
 
 #include <filesystem>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 
 std::string digestOf(std::string_view contents);
 
@@ -20,4 +20,4 @@ void recordInputs(const std::string& manifest, const Words& command, const std::
 
 bool isUpToDate(const std::string& manifest);
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 
 /// Flags to append, for the shared runtime, source lines, and PTX that an H100 can take.
 std::vector<std::string> missingNvccFlags(std::span<const std::string> arguments);
@@ -19,4 +19,4 @@ std::vector<std::string> valuesOfOption(std::span<const std::string> arguments,
 /// Adds the words of `text`, which may be null.
 void appendWords(std::vector<std::string>& words, const char* text);
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain

@@ -1,9 +1,9 @@
-#include "tools/hook/nvcc_flags.h"
+#include "runtime/toolchain/nvcc_flags.h"
 
 #include <algorithm>
 #include <charconv>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 namespace {
 
 constexpr unsigned kHopper = 90;
@@ -90,4 +90,4 @@ void appendWords(std::vector<std::string>& words, const char* text) {
   }
 }
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain

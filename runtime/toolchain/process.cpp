@@ -1,7 +1,6 @@
-#include "tools/programs/process.h"
+#include "runtime/toolchain/process.h"
 
-#include "tools/support.h"
-
+#include <llvm/Support/Errno.h>
 #include <llvm/Support/Program.h>
 
 #include <atomic>
@@ -15,7 +14,7 @@
 #include <thread>
 #include <unistd.h>
 
-namespace vgpu::tools {
+namespace vgpu::toolchain {
 namespace {
 
 std::vector<char*> argumentVector(const Words& command) {
@@ -102,7 +101,8 @@ Outcome runProcess(const Words& command, const ProcessOptions& options) {
   if (options.passSignals)
     relay.emplace(child);
   int status = 0;
-  while (waitpid(child, &status, options.timeout > 0 ? WNOHANG : 0) == 0) {
+  const int mode = options.timeout > 0 ? WNOHANG : 0;
+  while (llvm::sys::RetryAfterSignal(-1, waitpid, child, &status, mode) == 0) {
     if (steady_clock::now() > deadline) {
       kill(child, SIGKILL);
       waitpid(child, nullptr, 0);
@@ -158,4 +158,4 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-} // namespace vgpu::tools
+} // namespace vgpu::toolchain
