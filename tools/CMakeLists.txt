@@ -1,6 +1,6 @@
 find_package(CLI11 2.6 REQUIRED)
 
-add_library(vgpu_hook MODULE hook/hook.cpp)
+add_library(vgpu_hook MODULE hook/hook.cpp hook/jit.cpp)
 target_link_libraries(vgpu_hook PRIVATE vgpu_toolchain ${CMAKE_DL_LIBS})
 # It is preloaded into other people's programs, which must keep their own C++ runtime.
 target_link_options(vgpu_hook PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL

@@ -4,6 +4,8 @@
 #include "runtime/driver/graph.h"
 #include "runtime/driver/modules.h"
 
+#include <cstring>
+
 namespace vgpu::driver {
 namespace {
 
@@ -14,6 +16,13 @@ CUgraphNodeParams general(const CUDA_KERNEL_NODE_PARAMS* call) {
                      kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ, kernel.sharedMemBytes,
                      kernel.kernelParams, kernel.extra, kernel.func ? nullptr : kernel.kern,
                      kernel.func ? nullptr : kernel.ctx}};
+}
+
+/// The first version of the struct is the start of the second.
+CUgraphNodeParams general(const CUDA_KERNEL_NODE_PARAMS_v1* call) {
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  std::memcpy(&kernel, &given(call), sizeof *call);
+  return general(&kernel);
 }
 
 CUgraphNodeParams general(const CUDA_MEMCPY3D* copy) {
@@ -241,6 +250,26 @@ void cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS* 
                    nullptr,
                    function.libraryKernel,
                    handleOf(*function.owner)};
+}
+
+void cuGraphAddKernelNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies,
+                          size_t count, const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
+  add(result, graph, dependencies, count, general(kernel));
+}
+
+void cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
+  change(node, general(kernel));
+}
+
+void cuGraphExecKernelNodeSetParams(CUgraphExec exec, CUgraphNode node,
+                                    const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
+  setParameters(exec, node, general(kernel));
+}
+
+void cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1* result) {
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  driver::cuGraphKernelNodeGetParams_v2(node, &kernel);
+  std::memcpy(&given(result), &kernel, sizeof *result);
 }
 
 void cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id,

@@ -1,5 +1,5 @@
-// `vgpu exec` preloads this library into every process, so that whatever nvcc, the linker or NVRTC
-// builds can run on vgpu.
+// `vgpu exec` preloads this library into every process, so that whatever nvcc or the linker
+// builds can run on vgpu. jit.cpp does the same for the compilers that are libraries.
 //
 // Fixed flags in NVCC_APPEND_FLAGS would not do, since the right ones depend on the command line
 // (`-cubin` refuses `-gencode`). A wrapper on PATH would miss every build that names its compiler
@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <optional>
 #include <sys/mman.h>
@@ -83,36 +82,5 @@ void adjustLinker(std::span<char*> commandLine) {
     adjustLinker(commandLine);
 }
 
-using Compile = int(void* program, int count, const char* const* options);
-
-Compile* findNvrtc() {
-  constexpr const char* kName = "nvrtcCompileProgram";
-  void* found = dlsym(RTLD_NEXT, kName);
-  // A plug-in may have loaded NVRTC outside the global scope.
-  for (const char* library : {"libnvrtc.so.13", "libnvrtc.so.12"})
-    if (void* handle = found ? nullptr : dlopen(library, RTLD_LAZY | RTLD_NOLOAD))
-      found = dlsym(handle, kName);
-  return reinterpret_cast<Compile*>(found);
-}
-
 } // namespace
-
-/// Adds line information, without which a cubin from NVRTC holds no PTX.
-extern "C" [[gnu::visibility("default")]] int nvrtcCompileProgram(void* program, int count,
-                                                                  const char* const* options) {
-  constexpr int kInternalError = 11;
-  Compile* compile = findNvrtc();
-  if (!compile)
-    return kInternalError;
-  if (count < 0 || (count > 0 && !options))
-    return compile(program, count, options);
-
-  std::vector<const char*> adjusted(options, options + count);
-  if (std::ranges::none_of(adjusted, [](const char* option) {
-        return !option || !std::strcmp(option, "-G") || !std::strcmp(option, "--device-debug");
-      }))
-    adjusted.push_back("-lineinfo");
-  return compile(program, static_cast<int>(adjusted.size()), adjusted.data());
-}
-
 } // namespace vgpu::tools
