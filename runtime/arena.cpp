@@ -39,9 +39,13 @@ Span reserveUpTo(uint64_t size) {
 
 } // namespace
 
-bool isMapped(Span span) {
+bool pin(Span span, bool forWriting) {
+  // Linux 5.14 added these. An older kernel refuses them even for no bytes at all.
+  constexpr int kPopulateRead = 22, kPopulateWrite = 23;
   const uint64_t first = span.start / getpagesize() * getpagesize();
-  return msync(pointerTo(first), span.end() - first, MS_ASYNC) == 0;
+  const int populate = forWriting ? kPopulateWrite : kPopulateRead;
+  const int advice = madvise(pointerTo(first), 0, populate) == 0 ? populate : MADV_NORMAL;
+  return madvise(pointerTo(first), span.end() - first, advice) == 0;
 }
 
 void FreeList::insert(Span span) {

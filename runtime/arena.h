@@ -19,8 +19,8 @@ struct Span {
   bool contains(uint64_t address) const { return address - start < size; }
 };
 
-/// Whether the process has memory at all these addresses.
-bool isMapped(Span span);
+/// Brings in the pages of the program's own memory. False if it could not use them all that way.
+bool pin(Span span, bool forWriting);
 
 /// Free spans, which merge with their neighbours and are taken by best fit.
 class FreeList {

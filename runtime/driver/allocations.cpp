@@ -2,6 +2,7 @@
 #include "runtime/driver/allocations.h"
 
 #include "runtime/driver/capture.h"
+#include "runtime/driver/console.h"
 
 #include <unistd.h>
 
@@ -20,6 +21,11 @@ std::unordered_map<CUdeviceptr, Block>& blocks() {
   return byAddress;
 }
 
+uint64_t hostMemoryBytes() {
+  static const uint64_t bytes = uint64_t(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  return bytes;
+}
+
 CUdeviceptr allocate(MemoryKind kind, size_t bytes, unsigned flags = 0) {
   Context& context = currentContext();
   refuseUnsafeCall();
@@ -28,6 +34,10 @@ CUdeviceptr allocate(MemoryKind kind, size_t bytes, unsigned flags = 0) {
   if (bytes == 0)
     return 0;
   rt::Lease lease = memory().allocate({.size = bytes, .kind = kind, .device = context.device});
+  if (std::max(bytes, memory().usedBytes(context.device)) > hostMemoryBytes()) {
+    say(text("the program has allocated more than the ", hostMemoryBytes() / rt::kMB,
+             " MB that this machine has; the system will end it if it uses them all"));
+  }
   return addBlock(&context, std::move(lease), flags).memory->address;
 }
 
@@ -166,8 +176,7 @@ CUmemAccess_flags flagsFor(rt::Permission permission) {
 
 void cuMemGetInfo_v2(size_t* free, size_t* total) {
   // Programs size their work by what is free, so promise no more than the host can hold.
-  const uint64_t hostBytes = uint64_t(sysconf(_SC_PHYS_PAGES)) * getpagesize();
-  const uint64_t usable = std::min(model().memoryBytes, hostBytes);
+  const uint64_t usable = std::min(model().memoryBytes, hostMemoryBytes());
   const uint64_t used = memory().usedBytes(currentContext().device);
   setIfWanted(free, usable - std::min(used, usable));
   setIfWanted(total, model().memoryBytes);
@@ -228,7 +237,7 @@ void cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
   const CUdeviceptr address = addressOf(pointer);
   require(address != 0 && address + bytes > address && flags <= kAllFlags);
   const bool readOnly = (flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0;
-  require(!memory().deviceAddresses().contains(address) && rt::isMapped({address, bytes}));
+  require(!memory().deviceAddresses().contains(address) && rt::pin({address, bytes}, !readOnly));
   const std::optional<rt::Allocation> known = memory().find(address);
   require(!known || known->kind == MemoryKind::Registered);
   addBlock(&context,

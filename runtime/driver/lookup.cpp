@@ -77,6 +77,8 @@ void cuGetProcAddress_v2(const char* name, void** function, int version, cuuint6
     return;
   }
   const Procedure& found = *(later - 1);
+  if (flags == CU_GET_PROC_ADDRESS_DEFAULT && defaultStream() == DefaultStream::PerThread)
+    flags = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
   *function =
       exportedSymbol(flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? found.perThreadSymbol
                                                                             : found.symbol);

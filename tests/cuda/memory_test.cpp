@@ -90,6 +90,17 @@ TEST_CASE_METHOD(Gpu, "a kernel reaches host memory only while it is registered"
   CHECK(number == 42);
 }
 
+TEST_CASE_METHOD(Gpu, "memory that the host cannot write is registered only for reading",
+                 "[memory]") {
+  static const int constant = 4;
+  int* pointer = const_cast<int*>(&constant);
+  CHECK(cudaHostRegister(pointer, sizeof constant, cudaHostRegisterDefault) ==
+        cudaErrorInvalidValue);
+  OK(cudaHostRegister(pointer, sizeof constant, cudaHostRegisterReadOnly));
+  OK(append(pointer, 2));
+  CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+}
+
 TEST_CASE_METHOD(Gpu, "a kernel reaches another device only with peer access", "[memory]") {
   int* before = upload({1});
   OK(cudaSetDevice(1));
