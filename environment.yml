@@ -26,7 +26,9 @@ dependencies:
   - cuda-nvrtc-dev
   - cuda-nvtx-dev
   - cuda-profiler-api
+  - libcublas-dev
   - libcurand-dev
+  - libblas
   - python 3.12.*
   - numpy
   - pytest

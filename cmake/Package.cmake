@@ -6,7 +6,7 @@ set_target_properties(vgpu_command PROPERTIES EXPORT_NAME command)
 set_target_properties(vgpu_shared PROPERTIES EXPORT_NAME vgpu)
 # One RPATH serves both trees. To make room for another, CMake would pad it with empty entries,
 # which have the loader search the working folder.
-set_target_properties(vgpu_command vgpu_shared vgpu_hook vgpu_clock cuda cudart PROPERTIES
+set_target_properties(vgpu_command vgpu_shared vgpu_hook vgpu_clock cuda cudart cublas cublasLt PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
 target_compile_features(vgpu_shared INTERFACE cxx_std_20)
 # A linker with a sysroot of its own does not follow that RPATH to our dependencies.

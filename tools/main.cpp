@@ -1,5 +1,6 @@
 // The command line of `vgpu`.
 
+#include "runtime/toolchain/compile.h"
 #include "tools/analysis.h"
 #include "tools/commands.h"
 #include "tools/console.h"
@@ -159,7 +160,6 @@ private:
     run_.programArguments = passedOn_;
     if (run_.words.empty())
       throw badInput("name a launch file, a .ptx or a .cu file; see 'vgpu run --help'");
-    auto isSource = [](const std::string& word) { return word.ends_with(".cu"); };
     if (llvm::any_of(run_.words, isSource) && !run_.describesLaunch())
       return runProgram(run_);
     for (const std::string& word : run_.words)

@@ -19,9 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool isSource(const std::string& argument) {
-  return argument.ends_with(".cu") && !argument.starts_with('-');
-}
+bool isHip(const std::string& argument) { return argument.ends_with(".hip"); }
 
 Words flagsOnFirstLine(const std::string& source) {
   const auto text = readFile(source);
@@ -41,6 +39,8 @@ Words nvccCommand(const Words& arguments) {
   llvm::append_range(command, arguments);
   for (const std::string& source : llvm::make_filter_range(arguments, isSource))
     llvm::append_range(command, flagsOnFirstLine(source));
+  if (llvm::any_of(arguments, isHip))
+    command.insert(command.end(), {"--x=cu", "-I" + (ownSharedFolder() / "include").string()});
   if (!valuesOfOption(command, {"-o", "--output-file"}).empty())
     throw badInput("vgpu keeps what it compiles in its cache; to choose the file, use "
                    "'vgpu exec -- nvcc ...'");
@@ -121,6 +121,10 @@ std::string compile(const Words& arguments, const char* extension) {
 }
 
 } // namespace
+
+bool isSource(const std::string& argument) {
+  return (argument.ends_with(".cu") || isHip(argument)) && !argument.starts_with('-');
+}
 
 std::string compileProgram(const Words& arguments) { return compile(arguments, ""); }
 

@@ -5,6 +5,9 @@
 
 namespace vgpu::toolchain {
 
+/// Whether it names a CUDA or HIP source file.
+bool isSource(const std::string& argument);
+
 /// `arguments` are sources and nvcc's flags. A source whose first line is `// nvcc: FLAGS` adds
 /// those. Both return a path in the user's cache. nvcc's warnings go to standard error, and its
 /// errors are thrown.

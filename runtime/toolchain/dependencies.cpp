@@ -1,5 +1,6 @@
 #include "runtime/toolchain/dependencies.h"
 
+#include "runtime/toolchain/compile.h"
 #include "runtime/toolchain/nvcc_flags.h"
 
 #include <llvm/Support/xxhash.h>
@@ -67,7 +68,7 @@ Paths filesNamedIn(const Words& command) {
 Paths rivalsOf(const Paths& headers, const Words& command) {
   Words folders = listed(command, {"-I", "--include-path", "-isystem", "--system-include"});
   for (const std::string& word : command)
-    if (word.ends_with(".cu") || word.ends_with(".cpp"))
+    if (isSource(word) || word.ends_with(".cpp"))
       folders.push_back(beside(word, "."));
 
   Paths rivals;

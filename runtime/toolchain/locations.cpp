@@ -38,6 +38,8 @@ fs::path ownBinary() {
 
 fs::path ownLibraryFolder() { return ownBinary().parent_path().parent_path() / "lib"; }
 
+fs::path ownSharedFolder() { return ownLibraryFolder().parent_path() / "share/vgpu"; }
+
 OwnToolkit ownToolkit() {
   const fs::path fromPip = ownLibraryFolder().parent_path().parent_path() / "nvidia/cu13";
   if (fs::exists(fromPip / "bin/nvcc"))

@@ -23,6 +23,8 @@ std::string findHostCompiler();
 std::filesystem::path ownLibraryFolder();
 /// Throws if the file is not in that folder.
 std::string findOwnLibrary(const std::string& name);
+/// Its `share/vgpu` folder.
+std::filesystem::path ownSharedFolder();
 /// A folder in the user's cache, which this creates.
 std::string cacheFolder(const std::string& name);
 

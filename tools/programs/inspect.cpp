@@ -1,15 +1,16 @@
 #include "tools/programs/inspect.h"
 
 #include "runtime/elf_file.h"
+#include "runtime/toolchain/locations.h"
 #include "tools/support.h"
 
 namespace vgpu::tools {
 namespace {
 
 /// NVIDIA ships these as machine code, or they need its private driver calls.
-constexpr std::array kClosedLibraries = {"cublas", "cudnn",    "cufft",    "cufile",
-                                         "curand", "cusolver", "cusparse", "cutensor",
-                                         "nccl",   "npp",      "nvinfer",  "nvjpeg"};
+constexpr std::array kClosedLibraries = {"cudnn",    "cufft",    "cufile",   "curand",
+                                         "cusolver", "cusparse", "cutensor", "nccl",
+                                         "npp",      "nvinfer",  "nvjpeg"};
 
 StringRef sectionOf(const rt::ElfFile& file, StringRef name) {
   const std::vector<std::string_view> sections = file.sections(name);
@@ -26,9 +27,10 @@ std::vector<StringRef> neededLibraries(const rt::ElfFile& file) {
 }
 
 std::optional<std::string> problemWith(StringRef library, const std::string& program) {
-  if (library.starts_with("libcudart.so.") && library != "libcudart.so.13")
-    return formatv("'{0}' needs {1}, and vgpu's runtime is CUDA 13's; build it again with CUDA "
-                   "13, as 'vgpu run' does",
+  if ((library.starts_with("libcudart.so.") || library.starts_with("libcublas")) &&
+      !std::filesystem::exists(ownLibraryFolder() / library.str()))
+    return formatv("'{0}' needs {1}, and vgpu's libraries are CUDA 13's; build it again with CUDA "
+                   "13, as 'vgpu run' does, or get CUDA 12's runtime with './vgpu --cuda12'",
                    program, library);
   for (const char* name : kClosedLibraries)
     if (library.starts_with(std::string("lib") + name))

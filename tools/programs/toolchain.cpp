@@ -35,15 +35,32 @@ void offerToolkitLibraries() {
     appendToVariable("LD_LIBRARY_PATH", folder);
 }
 
+void setDefault(const char* variable, const std::string& value) {
+  if (getVariable(variable).empty())
+    setVariable(variable, value);
+}
+
+/// What docs/clients.md says that other languages' tools need.
+void offerClientSupport() {
+  appendToVariable("PATH", ownSharedFolder() / "bin");
+  appendToVariable("PYTHONPATH", ownSharedFolder() / "triton");
+  setDefault("TRITON_DEFAULT_BACKEND", "cpu");
+  setDefault("TRITON_LIBCUDA_PATH", ownLibraryFolder());
+}
+
 } // namespace
 
 void useVirtualDevice() {
   const std::string folder = preloadableLibraryFolder();
   // Preloading beats the RPATH to NVIDIA's libraries that some compilers write.
-  for (const char* name : {"libcudart.so.13", "libcuda.so.1", "libvgpu_hook.so"}) {
+  for (const char* name : {"libcudart.so.13", "libcuda.so.1", "libcublas.so.13",
+                           "libcublasLt.so.13", "libvgpu_hook.so"}) {
     findOwnLibrary(name);
     appendToVariable("LD_PRELOAD", folder + "/" + name);
   }
+  // It is there once scripts/cuda12 has built it.
+  if (const std::string older = folder + "/libcudart.so.12"; fs::exists(older))
+    appendToVariable("LD_PRELOAD", older);
   // Otherwise a program built with AddressSanitizer refuses to start after any preload.
   prependToVariable("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (DeviceOptions::fromEnvironment().analysis.profile) {
@@ -52,6 +69,7 @@ void useVirtualDevice() {
   }
   prependToVariable("LD_LIBRARY_PATH", folder);
   offerToolkitLibraries();
+  offerClientSupport();
 }
 
 void useDriver(const std::string& library) {
@@ -66,6 +84,10 @@ void offerCompilers() {
     prependToVariable("PATH", fs::absolute(findNvcc()).parent_path());
   else if (!findProgram("nvcc") && findProgram(own.nvcc))
     appendToVariable("PATH", fs::path(own.nvcc).parent_path());
+  // NVRTC has no headers of its own, so its callers look for the toolkit's.
+  if (const auto nvcc = findProgram("nvcc");
+      nvcc && fs::weakly_canonical(*nvcc) == own.nvcc && getVariable("CUDA_HOME").empty())
+    setDefault("CUDA_PATH", fs::path(own.libraries).parent_path());
 
   // Objects from the system's compiler may not link with those from ours, so it is a last resort.
   if (findProgram("g++") || !findProgram(own.hostCompiler))
@@ -73,8 +95,7 @@ void offerCompilers() {
   for (const auto& [variable, compiler] :
        {std::pair("NVCC_CCBIN", own.hostCompiler), std::pair("CXX", own.hostCompiler),
         std::pair("CC", own.cCompiler)})
-    if (getVariable(variable).empty())
-      setVariable(variable, compiler);
+    setDefault(variable, compiler);
 }
 
 void DeviceChoice::apply() const {
