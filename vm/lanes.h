@@ -77,12 +77,18 @@ struct LaneRest {
   const Stream* fourth = nullptr;
 };
 
+struct ChainLinks;
+
 struct LaneKernel {
   std::array<LaneLoop, kTargetCount> loops;
   Width result;
   bool signedResult;
   uint8_t arity;
   std::array<Width, kMaxLaneSources> sources;
+  // See chained.h for these.
+  const ChainLinks& (*links)() = nullptr;
+  bool ignoresNanBits = false;
+  const LaneKernel* loose = nullptr;
 };
 
 namespace detail {
@@ -143,33 +149,49 @@ template <> struct Reader<bool> {
 };
 
 template <bool Unroll, class Result, class Function, class... Readers>
+[[gnu::always_inline]] inline void overLanes(std::byte* out, const Function& function,
+                                             Readers... in) {
+  if constexpr (std::is_same_v<Result, bool>) {
+    LaneMask bits = 0;
+#pragma GCC unroll 4
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      bits |= kLaneBits[lane] & -static_cast<LaneMask>(function(in[lane]...));
+    std::memcpy(out, &bits, sizeof(bits));
+  } else if constexpr (Unroll) {
+    VGPU_INDEPENDENT_LANES
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
+  } else {
+    VGPU_INDEPENDENT_LANES
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
+  }
+}
+
+template <bool Unroll, class Result, class Function, class... Readers>
 [[gnu::always_inline]] inline void overWarps(std::byte* results, WarpMask warps, Function function,
                                              Readers... in) {
   do {
     const size_t warp = __builtin_ctzll(warps);
-    std::byte* out = results + warp * warpBytes(kWidthOf<Result>);
     (in.enter(warp), ...);
-    if constexpr (std::is_same_v<Result, bool>) {
-      LaneMask bits = 0;
-#pragma GCC unroll 4
-      for (unsigned lane = 0; lane < kWarpSize; ++lane)
-        bits |= kLaneBits[lane] & -static_cast<LaneMask>(function(in[lane]...));
-      std::memcpy(out, &bits, sizeof(bits));
-    } else if constexpr (Unroll) {
-      VGPU_INDEPENDENT_LANES
-#pragma GCC unroll 4
-      for (unsigned lane = 0; lane < kWarpSize; ++lane)
-        reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
-    } else {
-      VGPU_INDEPENDENT_LANES
-      for (unsigned lane = 0; lane < kWarpSize; ++lane)
-        reinterpret_cast<LaneOf<Result>*>(out)[lane] = toLane(function(in[lane]...));
-    }
+    overLanes<Unroll, Result>(results + warp * warpBytes(kWidthOf<Result>), function, in...);
     warps &= warps - 1;
   } while (warps != 0);
 }
 
 struct NoMode {};
+
+template <auto Lane, class ModeType, class... Sources>
+[[gnu::always_inline]] inline auto withMode([[maybe_unused]] const Mode& bytes) {
+  if constexpr (std::is_same_v<ModeType, NoMode>) {
+    return [](Sources... values) { return Lane(values...); };
+  } else {
+    ModeType mode;
+    std::memcpy(static_cast<void*>(&mode), bytes.bytes.data(), sizeof(mode));
+    return [mode](Sources... values) { return Lane(mode, values...); };
+  }
+}
 
 template <auto Lane, class ModeType, class Result, class... Sources> struct Loops {
   static_assert(sizeof...(Sources) <= kMaxLaneSources);
@@ -180,19 +202,11 @@ template <auto Lane, class ModeType, class Result, class... Sources> struct Loop
                                          std::index_sequence<Index...>) {
     const auto& rest = *static_cast<const LaneRest*>(more);
     [[maybe_unused]] const std::array in{a, b, c, rest.fourth};
-    if constexpr (std::is_same_v<ModeType, NoMode>) {
-      overWarps<Unroll, Result>(
-          out, warps, [](Sources... values) { return Lane(values...); },
-          Reader<Sources>{*in[Index]}...);
-    } else {
-      ModeType mode;
-      std::memcpy(static_cast<void*>(&mode), rest.mode.bytes.data(), sizeof(mode));
-      overWarps<Unroll, Result>(
-          out, warps, [&mode](Sources... values) { return Lane(mode, values...); },
-          Reader<Sources>{*in[Index]}...);
-    }
+    overWarps<Unroll, Result>(out, warps, withMode<Lane, ModeType, Sources...>(rest.mode),
+                              Reader<Sources>{*in[Index]}...);
   }
 
+  // clang-format off
 #define VGPU_LANE_LOOP(name, unroll)                                                               \
   static void name(std::byte* out, const Stream* a, const Stream* b, const Stream* c,              \
                    WarpMask warps, const void* rest) {                                             \
@@ -200,16 +214,14 @@ template <auto Lane, class ModeType, class Result, class... Sources> struct Loop
   }
   VGPU_LANE_LOOP(plain, false)
   [[gnu::flatten, VGPU_FOR_AVX2]] VGPU_LANE_LOOP(avx2, true)
-      [[gnu::flatten, VGPU_FOR_AVX512]] VGPU_LANE_LOOP(avx512, true)
+  [[gnu::flatten, VGPU_FOR_AVX512]] VGPU_LANE_LOOP(avx512, true)
 #undef VGPU_LANE_LOOP
 
-          static constexpr LaneKernel kernel(std::array<LaneLoop, kTargetCount> loops) {
-    return {loops,
-            kWidthOf<Result>,
-            std::is_integral_v<Result> && std::is_signed_v<Result>,
-            sizeof...(Sources),
-            {kWidthOf<Sources>...}};
+  static constexpr LaneKernel kernel(std::array<LaneLoop, kTargetCount> loops) {
+    return {loops, kWidthOf<Result>, std::is_integral_v<Result> && std::is_signed_v<Result>,
+            sizeof...(Sources), {kWidthOf<Sources>...}};
   }
+  // clang-format on
 };
 
 template <auto Lane, class Result, class... Sources>

@@ -13,6 +13,9 @@ namespace vgpu::vm {
 enum class StepKind : uint8_t {
   Lanes,
   Mark, ///< Starts an instruction, for observers.
+  /// These two do the work of the `covered` steps after them, when they can.
+  Chain,  ///< Of lane steps.
+  Gather, ///< Of loads, with any steps that take them from an index, which `offset` then scales.
   Warps,
   Special,
   SharedOrigin, ///< The shared address of the block's static memory, or its dynamic if `offset`
@@ -60,12 +63,15 @@ struct Step {
 
   ptx::Special special = ptx::Special::Tid;
   BarrierKind barrier = BarrierKind::Sync;
+  uint32_t covered = 0;
   uint32_t callee = 0;
   std::vector<uint32_t> targets; ///< Basic blocks; in a Program, steps.
   std::vector<uint64_t> keys;    ///< In rising order.
 
   /// In a Program: the Slot::keep bits of what a thread needs if it waits before this step.
   uint64_t live = 0;
+  /// In a Program: a bit for each of a lane step's sources that nothing needs after it.
+  uint8_t lastUses = 0;
 
   bool is(Algebra algebra) const { return kind == StepKind::Lanes && options.algebra == algebra; }
   Access access() const {

@@ -39,6 +39,8 @@ void optimise(Routine& routine, uint32_t parameterBytes) {
   }
   hoistInvariants(routine, parameterBytes);
   coalesceMoves(routine);
+  loosenNans(routine);
+  groupSteps(routine);
 }
 
 void keepAsWritten(Routine& routine) {

@@ -19,6 +19,14 @@ std::vector<std::vector<uint32_t>> componentsOf(const Graph& graph);
 /// loop's blocks lie together, and only its last one jumps back.
 void layOut(Routine& routine);
 
+/// How often the text of a routine writes and reads each value.
+struct Counts {
+  std::vector<uint32_t> writes, reads;
+
+  explicit Counts(const Routine& routine);
+  bool writtenOnce(Value value) const { return writes[value.id] == 1; }
+};
+
 void propagateCopies(Routine& routine);
 /// Fuses floating-point products into sums where ptxas does.
 void contract(Routine& routine);
@@ -27,6 +35,9 @@ void removeDeadSteps(Routine& routine);
 void hoistInvariants(Routine& routine, uint32_t parameterBytes);
 /// Makes a step write straight into the value that its result is copied to.
 void coalesceMoves(Routine& routine);
+void loosenNans(Routine& routine);
+/// Forms chains and gathers.
+void groupSteps(Routine& routine);
 /// Keeps values on the stack across the calls that may come back into the routine.
 void saveAcrossRecursion(Routine& routine, std::span<const uint32_t> cycle);
 

@@ -1,5 +1,7 @@
 #include "vm/compile/routine.h"
 
+#include "vm/chained.h"
+
 #include <functional>
 
 namespace vgpu::vm {
@@ -28,8 +30,8 @@ const LaneKernel& byWidth(Width width, const LaneKernel& predicate, const LaneKe
 
 Step moveStep(Width width, Value result, Value source) {
   return laneStep(byWidth(width, vectorised<convert<bool, bool>>,
-                          vectorised<convert<uint32_t, uint32_t>>,
-                          vectorised<convert<uint64_t, uint64_t>>),
+                          chained<convert<uint32_t, uint32_t>>,
+                          chained<convert<uint64_t, uint64_t>>),
                   Algebra::Move, result, {source});
 }
 

@@ -10,22 +10,6 @@
 namespace vgpu::vm {
 namespace {
 
-struct Counts {
-  std::vector<uint32_t> writes, reads;
-
-  explicit Counts(const Routine& routine)
-      : writes(routine.values.size()), reads(routine.values.size()) {
-    ++writes[Routine::kFrameLink.id]; // by the caller
-    for (const BasicBlock& block : routine.blocks)
-      for (const Step& step : block.steps) {
-        forEachSource(step, [&](Value source) { ++reads[source.id]; });
-        for (const Value result : step.results)
-          writes[result.id] += step.guard ? 2 : 1;
-      }
-  }
-  bool writtenOnce(Value value) const { return writes[value.id] == 1; }
-};
-
 void replaceSources(Step& step, const Values& replacements) {
   forEachSource(step, [&](Value& source) {
     if (replacements[source.id])
@@ -103,6 +87,17 @@ void addRecognition(Routine& routine) {
 }
 
 } // namespace
+
+Counts::Counts(const Routine& routine)
+    : writes(routine.values.size()), reads(routine.values.size()) {
+  ++writes[Routine::kFrameLink.id]; // by the caller
+  for (const BasicBlock& block : routine.blocks)
+    for (const Step& step : block.steps) {
+      forEachSource(step, [&](Value source) { ++reads[source.id]; });
+      for (const Value result : step.results)
+        writes[result.id] += step.guard ? 2 : 1;
+    }
+}
 
 bool isClock(ptx::Special special) {
   return special >= ptx::Special::Clock && special <= ptx::Special::GlobaltimerHi;

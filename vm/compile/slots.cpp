@@ -113,6 +113,15 @@ void markViews(Routine& routine, const std::vector<Life>& lives) {
                       (storedIn[step.results[0].id] & bitOf(step.space)) == 0;
 }
 
+void markLastUses(Step& step, const Routine& routine, const ValueSet& liveAfter) {
+  if (step.kind != StepKind::Lanes)
+    return;
+  for (unsigned index = 0; const Value source : step.sources) {
+    const bool needed = routine[source].invariant || liveAfter.contains(source);
+    step.lastUses |= (!needed || source == step.results[0] ? 1 : 0) << index++;
+  }
+}
+
 } // namespace
 
 void SlotAllocator::Callers::add(const Callers& other) {
@@ -194,6 +203,7 @@ SlotAllocator::Callers SlotAllocator::allocate(Routine& routine, const Callers& 
       own.live |= keepBits(liveness.atEntry(steps.back().targets[0])) & ~uint64_t{1};
     const ValueSet& live = liveness.atExit(block);
     for (size_t index = steps.size(); index-- > 0;) {
+      markLastUses(steps[index], routine, live);
       liveness.stepBack(steps[index]);
       if (index == 0 || mayWaitAfter(steps[index - 1]) || index + 1 == steps.size())
         steps[index].live = keepBits(live);

@@ -33,29 +33,9 @@ inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_
   x.windows[op->memo] = x.windowAt(op, warp, lane, step.space, address, size, size, step.access());
 }
 
-/// For an address with a pattern: where offset 0 lies, if the accesses of all lanes, idle ones too,
-/// are aligned and inside the op's window. Otherwise null.
-template <unsigned Size>
-[[gnu::always_inline]] inline std::byte* reachWhole(const Op* op, Executor& x,
-                                                    const Register& address) {
-  if (!address.pattern)
-    return nullptr;
-  const Window& window = x.windows[op->memo];
-  const uint64_t start = startOf(op, address);
-  const uint64_t span = uint64_t{address.pattern->max} + Size;
-  if (!window.holds(start, span)) [[unlikely]] {
-    const unsigned warp = *Warps{x.path.warps};
-    const unsigned lane = *Lanes{x.path.lanes[warp]};
-    const uint64_t first = start + address.pattern->offsets[warp * kWarpSize + lane];
-    if (window.kind == Window::Kind::Local || window.holds(first, Size))
-      return nullptr;
-    aim(op, x, warp, lane, first);
-    if (!window.holds(start, span))
-      return nullptr;
-  }
-  const bool aligned = ((start | address.pattern->bits) & (Size - 1)) == 0;
-  return aligned ? window.host + (start - window.begin) : nullptr;
-}
+/// Makes the window's plan, but for its action, fit the op's address. False unless that has a
+/// pattern, and the accesses of all lanes, idle ones too, are aligned and inside the window.
+bool makePlan(const Op* op, Executor& x);
 
 /// Calls `near(lane, pointer)` for each of the lanes, lowest first, or `local(lane, address)` for
 /// those whose address is in local memory.

@@ -1,5 +1,6 @@
 #include "vm/engine/bundle.h"
 
+#include "vm/engine/chain.h"
 #include "vm/engine/team.h"
 
 #include <algorithm>
@@ -8,14 +9,15 @@ namespace vgpu::vm {
 
 Bundle::Bundle(const TeamShape& shape, const Code& code, unsigned first, unsigned warps)
     : first(first), warps(warps), windows(code.windows), derivations(code.derivations),
-      patterns(warps), rendezvous(warps) {
+      chains(code.chains.size()), patterns(warps), rendezvous(warps) {
   for (const Slot& slot : shape.program->slots)
     registers.push_back({.width = slot.width});
   for (const Width width : {Width::Predicate, Width::Narrow, Width::Wide})
     registers.push_back({.width = width});
 
+  const unsigned wholeTiles = (warps + kMostTileWarps - 1) / kMostTileWarps * kMostTileWarps;
   const auto linesOf = [&](const Register& held) {
-    return ((warps + 1) * warpBytes(held.width) + sizeof(Line) - 1) / sizeof(Line);
+    return ((wholeTiles + 1) * warpBytes(held.width) + sizeof(Line) - 1) / sizeof(Line);
   };
   size_t lines = 0;
   for (const Register& held : registers)
@@ -38,6 +40,8 @@ Bundle::Bundle(const TeamShape& shape, const Code& code, unsigned first, unsigne
   findIndexPatterns(shape);
 }
 
+Bundle::~Bundle() = default;
+
 void Bundle::findIndexPatterns(const TeamShape& shape) {
   std::vector<int64_t> values(size_t{warps} * kWarpSize);
   const unsigned blockLanes = shape.blockWarps() * kWarpSize;
@@ -54,6 +58,7 @@ void Bundle::findIndexPatterns(const TeamShape& shape) {
   laneIndex = patternOf([](unsigned thread, unsigned) { return thread % kWarpSize; });
   warpIndex = patternOf([](unsigned thread, unsigned) { return thread / kWarpSize; });
   blockIndex = patternOf([&](unsigned, unsigned lane) { return lane / blockLanes; });
+  sharedOffset = patternOf([&](unsigned, unsigned lane) { return sharedBias[lane / kWarpSize]; });
 }
 
 void Bundle::reset(const TeamShape& shape) {

@@ -25,6 +25,19 @@ struct Path {
   State state = State::Ready;
 };
 
+/// How a load or a store moved all its lanes the last time, to be done again while its address has
+/// the same pattern and lies inside the same window.
+struct Plan {
+  using Action = const Op* (*)(const Op*, Executor&, std::byte* memory, const Pattern&,
+                               Register& firstResult);
+  const Pattern* seen = nullptr;
+  uint64_t limit = 0; ///< The pattern fits at offsets in the window below this.
+  uint64_t misalignment = 0;
+  std::byte* host = nullptr;        ///< For the offset 0.
+  const Pattern* pattern = nullptr; ///< As seen, with any bias added.
+  Action action = nullptr;
+};
+
 /// A stretch of memory that one op found before, in the addresses that the op uses.
 struct Window {
   enum class Kind : uint8_t { Global, Shared, Local };
@@ -33,6 +46,7 @@ struct Window {
   std::byte* host = nullptr;
   const int32_t* bias = kSameForAll.data(); ///< For each warp: in a gang, its block's memory.
   Kind kind = Kind::Global;
+  Plan plan;
 
   bool holds(uint64_t address, uint64_t bytes) const {
     return address - begin < size && bytes <= size - (address - begin);
@@ -53,11 +67,13 @@ struct Rendezvous {
   std::vector<std::array<uint64_t, kWarpSize>> sources;
 };
 
+struct ChainMemo;
 struct TeamShape;
 
 struct Bundle {
   /// `first` numbers its first warp through the team's blocks.
   Bundle(const TeamShape& shape, const Code& code, unsigned first, unsigned warps);
+  ~Bundle();
 
   /// Drops all that an earlier launch left.
   void reset(const TeamShape& shape);
@@ -84,9 +100,11 @@ struct Bundle {
   std::vector<Register> registers; ///< The program's slots, then one spare of each width.
   std::vector<Window> windows;
   std::vector<Derivation> derivations;
+  std::vector<ChainMemo> chains;
   PatternTable patterns;
   std::array<Patterned, 3> threadIndex;
-  Patterned laneIndex, warpIndex, blockIndex; ///< The last is within the gang.
+  Patterned laneIndex, warpIndex;
+  Patterned blockIndex, sharedOffset; ///< Within the gang.
 
   std::vector<Path> paths; ///< All but the one that is running.
   bool woken = false;      ///< A waiting path may have lanes that can go on.

@@ -8,8 +8,8 @@
 namespace vgpu::vm {
 namespace {
 
-uint32_t placeOf(const Values& values, size_t index) {
-  return index < values.size() ? values[index].id * sizeof(Register) : 0;
+uint32_t placeAmong(const Values& values, size_t index) {
+  return index < values.size() ? placeOf(values[index]) : 0;
 }
 
 void bindLanes(Op& op, Code& code, Target target) {
@@ -32,6 +32,8 @@ void bindAccess(Op& op, Code& code, Target target) {
                                           : atomicHandler(step);
   if (step.transfer.strength == Strength::Strong)
     op.inner = std::exchange(op.run, strongAccessHandler());
+  else if (step.kind != StepKind::Atomic)
+    op.inner = std::exchange(op.run, plannedAccessHandler());
 }
 
 void bindWarps(Op& op) {
@@ -43,7 +45,7 @@ void bindWarps(Op& op) {
 void bindControl(Op& op, const Code& code) {
   const Step& step = *op.step;
   if (step.guard)
-    op.a = placeOf({step.guard}, 0);
+    op.a = placeOf(step.guard);
   op.flag = step.guardNegated;
   if (step.kind == StepKind::Jump)
     op.target = &code.ops[step.targets[0]];
@@ -53,21 +55,24 @@ void bindControl(Op& op, const Code& code) {
 std::shared_ptr<const Code> bind(const Program& program, Target target) {
   auto code = std::make_shared<Code>();
   code->ops.resize(program.steps.size());
-  code->rests.reserve(program.steps.size()); // Ops point into it.
   for (size_t index = 0; index < program.steps.size(); ++index) {
     const Step& step = program.steps[index];
     Op& op = code->ops[index];
     op.step = &step;
-    op.result = placeOf(step.results, 0);
-    op.a = placeOf(step.sources, 0);
-    op.b = placeOf(step.sources, 1);
-    op.c = placeOf(step.sources, 2);
+    op.result = placeAmong(step.results, 0);
+    op.a = placeAmong(step.sources, 0);
+    op.b = placeAmong(step.sources, 1);
+    op.c = placeAmong(step.sources, 2);
     op.offset = step.offset;
     for (const Value result : step.results)
       op.keep |= program.slots[result.id].keep;
 
     if (step.kind == StepKind::Lanes)
       bindLanes(op, *code, target);
+    else if (step.kind == StepKind::Chain)
+      bindChain(op, *code, program, target);
+    else if (step.kind == StepKind::Gather)
+      op.run = gatherHandler(step.transfer, target);
     else if (step.accessesMemory())
       bindAccess(op, *code, target);
     else if (step.kind >= StepKind::Jump)
@@ -85,6 +90,8 @@ std::shared_ptr<const Code> bind(const Program& program, Target target) {
 }
 
 } // namespace
+
+uint32_t placeOf(Value slot) { return slot.id * sizeof(Register); }
 
 const Code& codeFor(const Program& program, Target target) {
   auto& [once, code] = program.bound[static_cast<size_t>(target)];

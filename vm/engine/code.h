@@ -3,9 +3,12 @@
 
 #include "vm/program.h"
 
+#include <deque>
+
 namespace vgpu::vm {
 
 class Executor;
+struct Chain;
 struct Op;
 
 /// Runs an op for the current path, and returns the op to run next.
@@ -21,12 +24,13 @@ struct alignas(64) Op {
   uint64_t keep = 0;                        ///< The Slot::keep bits of all results.
   union {
     LaneLoop loop = nullptr;
-    Handler inner; ///< What a strong access does once it may go ahead.
+    Handler inner; ///< An access's general handler, which `run` may hand over to.
   };
   union {
     int64_t offset = 0;
     const Op* target;
     const LaneRest* rest;
+    const Chain* chain;
   };
   uint32_t memo = 0; ///< Its place among a bundle's windows or derivations.
   /// A guard is negated, a load may leave a view, or no result of a warp step is also its source.
@@ -36,20 +40,27 @@ struct alignas(64) Op {
 
 struct Code {
   std::vector<Op> ops;
-  std::vector<LaneRest> rests;
+  std::deque<LaneRest> rests;
+  std::vector<std::shared_ptr<const Chain>> chains;
   uint32_t windows = 0, derivations = 0;
 };
 
 const Code& codeFor(const Program& program, Target target);
 
+/// A slot's byte offset in the register file.
+uint32_t placeOf(Value slot);
+
 // Each kind of step has its handlers in one file.
 Handler laneHandler(const Step& step);
 /// Null if the step's algebra is of no help.
 Handler algebraHandler(const Step& step, Target target);
+void bindChain(Op& op, Code& code, const Program& program, Target target);
 Handler specialHandler(const Step& step);
 Handler loadHandler(const Transfer& transfer, Target target);
+Handler gatherHandler(const Transfer& transfer, Target target);
 Handler storeHandler(const Transfer& transfer, Target target);
 Handler atomicHandler(const Step& step);
+Handler plannedAccessHandler();
 Handler strongAccessHandler();
 Handler reserveHandler();
 Handler warpHandler(const Step& step);

@@ -3,9 +3,25 @@
 namespace vgpu::vm {
 namespace {
 
+/// Copies nothing: the result's lanes are the memory itself.
+const Op* view(const Op* op, Executor&, std::byte* memory, const Pattern& pattern,
+               Register& result) {
+  result.setLanes({memory, pattern.periodic ? kSameForAll.data() : pattern.warpFirst.data()});
+  return op + 1;
+}
+
 template <class Element, unsigned N> struct Load {
   using Loader = Mover<Element, N, false>;
   using Results = std::array<Register*, N>;
+
+  static constexpr unsigned kCount = N;
+
+  static Results resultsOf(const Op* op, Executor& x, Register& first) {
+    Results results{&first};
+    for (unsigned index = 1; index < N; ++index)
+      results[index] = &x[op->step->results[index]];
+    return results;
+  }
 
   static Loader loaderFor(const Results& results) {
     Loader loader;
@@ -14,49 +30,62 @@ template <class Element, unsigned N> struct Load {
     return loader;
   }
 
-  static void whole(const Results& results, Executor& x, std::byte* memory, const Window& window,
-                    const Pattern& pattern, bool mayView) {
-    const bool oneBlock = window.bias == kSameForAll.data();
-    const bool alike = oneBlock && pattern.periodic;
-    if (oneBlock && &pattern == &kUniform) {
-      for (Register* result : results)
-        result->setCommon();
-      Loader loader = loaderFor(results);
-      loader.enter(0);
-      loader.template run<kWarpSize, 0>(0, memory);
-      for (unsigned index = 0; index < N; ++index) {
-        results[index]->pattern = &kUniform;
-        results[index]->base = loader.lanes[index][0];
-      }
-    } else if (N == 1 && sizeof(Element) >= 4 && mayView && oneBlock && pattern.run == kWarpSize &&
-               pattern.stride == sizeof(Element)) {
-      results[0]->setLanes({memory, alike ? kSameForAll.data() : pattern.warpFirst.data()});
-    } else {
-      for (Register* result : results)
-        alike ? result->setCommon() : result->setOwn();
-      transfer::byPattern(loaderFor(results), x.path, alike ? 1 : x.path.warps, memory, window.bias,
-                          pattern);
-    }
+  static const Op* uniform(const Op* op, Executor& x, std::byte* memory, const Pattern&,
+                           Register& first) {
+    const Results results = resultsOf(op, x, first);
+    for (unsigned index = 0; index < N; ++index)
+      results[index]->setUniform(reinterpret_cast<const Element*>(memory)[index]);
+    return op + 1;
+  }
+
+  template <unsigned Run, unsigned Stride>
+  static const Op* inRuns(const Op* op, Executor& x, std::byte* memory, const Pattern& pattern,
+                          Register& first) {
+    const Results results = resultsOf(op, x, first);
+    for (Register* result : results)
+      pattern.periodic ? result->setCommon() : result->setOwn();
+    transfer::inRuns<Run, Stride>(loaderFor(results), nullptr, pattern.periodic ? 1 : x.path.warps,
+                                  memory, pattern.offsets);
+    return op + 1;
+  }
+
+  static bool isViewable(const Pattern& pattern) {
+    return N == 1 && sizeof(Element) >= 4 && pattern.run == kWarpSize &&
+           pattern.stride == sizeof(Element);
+  }
+
+  [[gnu::noinline]] static Plan::Action actionFor(const Op* op, const Pattern& pattern,
+                                                  Target target) {
+    if (&pattern == &kUniform)
+      return uniform;
+    if (op->flag && isViewable(pattern))
+      return view;
+    if (pattern.run > 1 && pattern.stride == Loader::kSize)
+      return transfer::actionFor<Load, Loader::kSize>(pattern.run, target);
+    if (pattern.run > 1 && pattern.stride == 0)
+      return transfer::actionFor<Load, 0>(pattern.run, target);
+    return inRuns<1, 0>;
   }
 
   static const Op* run(const Op* op, Executor& x) {
-    Results results{&x[op->result]};
-    for (unsigned index = 1; index < N; ++index)
-      results[index] = &x[op->step->results[index]];
-    const Register& address = x[op->a];
-    const Window& window = x.windows[op->memo];
+    Register& result = x[op->result];
     const bool merging = x.mustMerge(op);
-    std::byte* memory = reachWhole<Loader::kSize>(op, x, address);
-    if (memory && (N == 1 || !merging)) [[likely]] {
-      if (merging)
-        results[0] = &x.spare(results[0]->width);
-      whole(results, x, memory, window, *address.pattern, op->flag || merging);
-      if (merging)
-        x.merge(x[op->result], *results[0]);
+    if ((N == 1 || !merging) && x[op->a].pattern && makePlan(op, x)) {
+      Window& window = x.windows[op->memo];
+      Plan& plan = window.plan;
+      if (!plan.action)
+        plan.action = actionFor(op, *plan.pattern, x.machine.options().target);
+      std::byte* memory = plan.host + (startOf(op, x[op->a]) - window.begin);
+      if (!merging)
+        return plan.action(op, x, memory, *plan.pattern, result);
+      Register& spare = x.spare(result.width);
+      (isViewable(*plan.pattern) ? view : plan.action)(op, x, memory, *plan.pattern, spare);
+      x.merge(result, spare);
       return op + 1;
     }
-    for (Register* result : results)
-      x.open(op, *result);
+    const Results results = resultsOf(op, x, result);
+    for (Register* each : results)
+      x.open(op, *each);
     transfer::byAddress(loaderFor(results), op, x);
     return op + 1;
   }

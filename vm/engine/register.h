@@ -23,11 +23,11 @@ alignas(64) inline constexpr auto kEndToEnd = [] {
 /// or 1. Of a narrow register's base only the low half counts.
 struct alignas(64) Register {
   Stream stream;
+  std::byte* own = nullptr;            ///< Room for every warp.
+  const int32_t* ownOffsets = nullptr; ///< With `own`, it reads as a Stream.
   const Pattern* pattern = &kUniform;
   uint64_t base = 0;
-  std::byte* own = nullptr;    ///< Room for every warp.
   std::byte* common = nullptr; ///< Room for one warp, for when all are alike.
-  const int32_t* ownOffsets = nullptr;
   Width width = Width::Narrow;
 
   bool uniform() const { return pattern == &kUniform; }

@@ -4,17 +4,39 @@ namespace vgpu::vm {
 namespace {
 
 template <class Element, unsigned N> struct Store {
-  static const Op* run(const Op* op, Executor& x) {
-    Mover<Element, N, true> storer;
+  using Storer = Mover<Element, N, true>;
+  static constexpr unsigned kCount = N;
+
+  static Storer storerFor(const Op* op, Executor& x) {
+    Storer storer;
     storer.streams[0] = x.expanded(x[op->b]).stream;
     for (unsigned index = 1; index < N; ++index)
       storer.streams[index] = x.expanded(x[op->step->sources[index + 1]]).stream;
-    const Register& address = x[op->a];
-    const Window& window = x.windows[op->memo];
-    if (std::byte* memory = reachWhole<N * sizeof(Element)>(op, x, address)) [[likely]]
-      transfer::byPattern(storer, x.path, x.path.warps, memory, window.bias, *address.pattern);
-    else
-      transfer::byAddress(storer, op, x);
+    return storer;
+  }
+
+  template <unsigned Run, unsigned Stride>
+  static const Op* inRuns(const Op* op, Executor& x, std::byte* memory, const Pattern& pattern,
+                          Register&) {
+    transfer::inRuns<Run, Stride>(storerFor(op, x), x.path.lanes, x.path.warps, memory,
+                                  pattern.offsets);
+    x.wrote = true;
+    return op + 1;
+  }
+
+  static const Op* run(const Op* op, Executor& x) {
+    Window& window = x.windows[op->memo];
+    if (x[op->a].pattern && makePlan(op, x)) {
+      Plan& plan = window.plan;
+      if (!plan.action)
+        plan.action = plan.pattern->run > 1 && plan.pattern->stride == Storer::kSize
+                          ? transfer::actionFor<Store, Storer::kSize>(plan.pattern->run,
+                                                                      x.machine.options().target)
+                          : inRuns<1, 0>;
+      return plan.action(op, x, plan.host + (startOf(op, x[op->a]) - window.begin), *plan.pattern,
+                         x[op->result]);
+    }
+    transfer::byAddress(storerFor(op, x), op, x);
     x.wrote |= window.kind != Window::Kind::Local;
     return op + 1;
   }

@@ -8,7 +8,6 @@ namespace vgpu::vm {
 /// Moves N elements for each lane of one warp, between memory and N registers.
 template <class Element, unsigned N, bool Store> struct Mover {
   using Lane = LaneOf<Element>;
-  static constexpr unsigned kCount = N;
   static constexpr unsigned kSize = N * sizeof(Element);
   static constexpr bool kStore = Store;
 
@@ -29,14 +28,15 @@ template <class Element, unsigned N, bool Store> struct Mover {
       lane = stored;
   }
 
-  void one(size_t lane, std::byte* memory) const {
+  [[gnu::always_inline]] void one(size_t lane, std::byte* memory) const {
 #pragma GCC unroll 4
     for (unsigned index = 0; index < N; ++index)
       move<Element>(lanes[index][lane], memory + index * sizeof(Element));
   }
 
   /// `Run` lanes whose addresses are `Stride` apart.
-  template <unsigned Run, unsigned Stride> void run(size_t first, std::byte* memory) const {
+  template <unsigned Run, unsigned Stride>
+  [[gnu::always_inline]] void run(size_t first, std::byte* memory) const {
     if constexpr (Stride == 0 && Store) {
       one(first + Run - 1, memory);
     } else if constexpr (Stride == 0) {
@@ -54,14 +54,15 @@ template <class Element, unsigned N, bool Store> struct Mover {
     }
   }
 
-  template <class Word> void scattered(std::byte* memory, const Word* offsets) const {
+  template <class Word>
+  [[gnu::always_inline]] void scattered(std::byte* memory, const Word* offsets) const {
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < kWarpSize; ++lane)
       one(lane, memory + offsets[lane]);
   }
 
   /// In local memory a thread's words lie a row apart.
-  void local(size_t lane, std::byte* memory, size_t row) const {
+  [[gnu::always_inline]] void local(size_t lane, std::byte* memory, size_t row) const {
     for (unsigned index = 0; index < N; ++index)
       if constexpr (sizeof(Element) <= 4) {
         move<Element>(lanes[index][lane], memory + index * row);
@@ -80,50 +81,39 @@ template <class Element, unsigned N, bool Store> struct Mover {
 
 namespace transfer {
 
+/// Follows a plan. A load also fills idle lanes.
 template <unsigned Run, unsigned Stride, class Mover>
-void inRuns(Mover mover, const Path& path, WarpMask warps, std::byte* memory, const int32_t* bias,
-            const Pattern& pattern) {
-  const LaneMask* const masks = path.lanes;
-  const uint32_t* const all = pattern.offsets;
+[[gnu::always_inline]] inline void inRuns(Mover mover, const LaneMask* masks, WarpMask warps,
+                                          std::byte* memory, const uint32_t* all) {
   for (const unsigned warp : Warps{warps}) {
-    std::byte* const own = memory + bias[warp];
-    const uint32_t* offsets = all + warp * kWarpSize;
+    const uint32_t* offsets = all + size_t{warp} * kWarpSize;
     mover.enter(warp);
     if (Mover::kStore && masks[warp] != kAllLanes) {
       for (const unsigned lane : Lanes{masks[warp]})
-        mover.one(lane, own + offsets[lane]);
+        mover.one(lane, memory + offsets[lane]);
     } else if constexpr (Run == 1) {
-      mover.scattered(own, offsets);
+      mover.scattered(memory, offsets);
     } else {
 #pragma GCC unroll 4
       for (unsigned first = 0; first < kWarpSize; first += Run)
-        mover.template run<Run, Stride>(first, own + offsets[first]);
+        mover.template run<Run, Stride>(first, memory + offsets[first]);
     }
   }
 }
 
-/// For addresses that `reachWhole` has passed. A load also fills idle lanes.
-template <class Mover>
-void byPattern(const Mover& mover, const Path& path, WarpMask warps, std::byte* memory,
-               const int32_t* bias, const Pattern& pattern) {
-  const auto go = [&]<unsigned Stride>() {
-    if (pattern.run == 32)
-      inRuns<32, Stride>(mover, path, warps, memory, bias, pattern);
-    else if (pattern.run == 16 && Mover::kCount == 1)
-      inRuns<Mover::kCount == 1 ? 16 : 8, Stride>(mover, path, warps, memory, bias, pattern);
-    else
-      inRuns<8, Stride>(mover, path, warps, memory, bias, pattern);
-  };
-  if (pattern.run > 1 && pattern.stride == Mover::kSize)
-    go.template operator()<Mover::kSize>();
-  else if (pattern.run > 1 && pattern.stride == 0 && !Mover::kStore)
-    go.template operator()<Mover::kStore ? Mover::kSize : 0>();
-  else
-    inRuns<1, 0>(mover, path, warps, memory, bias, pattern);
+/// `Shape::inRuns` for a pattern with this stride.
+template <class Shape, unsigned Stride> Plan::Action actionFor(unsigned run, Target target) {
+  if (run == 32)
+    return compiledFor<Shape::template inRuns<32, Stride>>(target);
+  if constexpr (Shape::kCount == 1)
+    if (run == 16)
+      return compiledFor<Shape::template inRuns<16, Stride>>(target);
+  return compiledFor<Shape::template inRuns<8, Stride>>(target);
 }
 
 /// Whether each lane's word is `Stride` more than the one before.
-template <unsigned Stride, class Word> bool advancesBy(const Word* words) {
+template <unsigned Stride, class Word>
+[[gnu::always_inline]] inline bool advancesBy(const Word* words) {
   if (words[kWarpSize - 1] - words[0] != (kWarpSize - 1) * Stride)
     return false;
   Word differences = 0;
@@ -135,8 +125,8 @@ template <unsigned Stride, class Word> bool advancesBy(const Word* words) {
 
 /// Moves a whole warp at once if its addresses are regular and valid.
 template <class Mover, class Word>
-bool tryRegular(const Mover& mover, Executor& x, const Window& window, unsigned warp,
-                uint64_t first, const Word* words) {
+[[gnu::always_inline]] inline bool tryRegular(const Mover& mover, Executor& x, const Window& window,
+                                              unsigned warp, uint64_t first, const Word* words) {
   constexpr unsigned kSize = Mover::kSize;
   const uint64_t offset = first - window.begin;
   if (first % kSize != 0)
@@ -163,7 +153,8 @@ bool tryRegular(const Mover& mover, Executor& x, const Window& window, unsigned 
 }
 
 template <class Word, class Mover>
-void byWarp(Mover mover, const Op* op, Executor& x, const Addresses& addresses) {
+[[gnu::always_inline]] inline void byWarp(Mover mover, const Op* op, Executor& x,
+                                          const Addresses& addresses) {
   const Window& window = x.windows[op->memo];
   // A load that need not spare idle lanes may fill them.
   const bool anyMask = !Mover::kStore && !x.mustMerge(op);
@@ -184,7 +175,8 @@ void byWarp(Mover mover, const Op* op, Executor& x, const Addresses& addresses) 
 }
 
 /// For any addresses.
-template <class Mover> void byAddress(const Mover& mover, const Op* op, Executor& x) {
+template <class Mover>
+[[gnu::always_inline]] inline void byAddress(const Mover& mover, const Op* op, Executor& x) {
   const Addresses addresses(op, x[op->a]);
   if (addresses.wide)
     byWarp<uint64_t>(mover, op, x, addresses);

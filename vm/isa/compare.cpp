@@ -1,4 +1,5 @@
 // Comparisons and selections.
+#include "vm/chained.h"
 #include "vm/isa/operations.h"
 #include "vm/numerics/formats.h"
 
@@ -62,6 +63,15 @@ template <class T, Relation R, bool Ftz = false> bool holds(T a, T b) {
     return __builtin_islessgreater(a, b);
 }
 
+template <class T, Relation R, bool Ftz = false>
+constexpr LaneKernel kComparison = [] {
+  constexpr bool symmetric = R != Relation::Less && R != Relation::LessEqual;
+  LaneKernel kernel = vectorised<holds<T, R, Ftz>>;
+  if constexpr (sizeof(T) == 4 && !Ftz && R != Relation::Unordered)
+    kernel = chained<holds<T, R, Ftz>, symmetric>;
+  return std::is_same_v<T, float> ? ignoringNanBits(kernel) : kernel;
+}();
+
 template <class T> T choose(T a, T b, bool first) { return first ? a : b; }
 
 /// The classes of `testp`, as bits.
@@ -82,8 +92,8 @@ Operation compareIntegers(Type type, Relation relation) {
   const bool isSigned = ptx::isSigned(type);
   const LaneKernel& kernel = ops::forInteger(type, [&]<class T>() {
     using Bits = std::make_unsigned_t<T>;
-    return std::array{&vectorised<holds<Bits, Equal>>, &vectorised<holds<T, Less>>,
-                      &vectorised<holds<T, LessEqual>>, &vectorised<holds<Bits, LessOrGreater>>}
+    return std::array{&kComparison<Bits, Equal>, &kComparison<T, Less>, &kComparison<T, LessEqual>,
+                      &kComparison<Bits, LessOrGreater>}
         .at(static_cast<size_t>(relation));
   });
   const std::array algebras{Algebra::Equal, isSigned ? Algebra::LessSigned : Algebra::Less,
@@ -96,9 +106,9 @@ Operation compareIntegers(Type type, Relation relation) {
 
 template <class T, bool Ftz> const LaneKernel& compareFloats(Relation relation) {
   using enum Relation;
-  return *std::array{&vectorised<holds<T, Equal, Ftz>>, &vectorised<holds<T, Less, Ftz>>,
-                     &vectorised<holds<T, LessEqual, Ftz>>,
-                     &vectorised<holds<T, LessOrGreater, Ftz>>, &vectorised<holds<T, Unordered>>}
+  return *std::array{&kComparison<T, Equal, Ftz>, &kComparison<T, Less, Ftz>,
+                     &kComparison<T, LessEqual, Ftz>, &kComparison<T, LessOrGreater, Ftz>,
+                     &kComparison<T, Unordered>}
               .at(static_cast<size_t>(relation));
 }
 
@@ -200,7 +210,13 @@ void decodeTestClass(const Instruction& instruction, Emitter& emitter) {
 } // namespace
 
 Operation ops::select(Width width) {
-  return {forWidth(width, []<class T>() { return &vectorised<choose<T>>; }),
+  return {forWidth(width,
+                   []<class T>() {
+                     if constexpr (sizeof(T) == 4)
+                       return &chained<choose<T>>;
+                     else
+                       return &vectorised<choose<T>>;
+                   }),
           {.algebra = Algebra::Select}};
 }
 

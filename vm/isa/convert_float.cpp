@@ -1,4 +1,5 @@
 // Conversions to floating point.
+#include "vm/chained.h"
 #include "vm/isa/operations.h"
 #include "vm/numerics/arithmetic.h"
 #include "vm/numerics/narrowing.h"
@@ -134,7 +135,13 @@ void finish(Pipeline& steps, const Instruction& instruction) {
 }
 
 template <class To> Operation castInteger(Type from, Rounding rounding) {
-  return {ops::forLongInteger(from, []<class From>() { return &vectorised<cast<To, From>>; }),
+  return {ops::forLongInteger(from,
+                              []<class From>() {
+                                if constexpr (sizeof(To) == 4 && sizeof(From) == 4)
+                                  return &chained<cast<To, From>>;
+                                else
+                                  return &vectorised<cast<To, From>>;
+                              }),
           {.rounding = rounding}};
 }
 

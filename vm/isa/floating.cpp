@@ -1,6 +1,8 @@
 // f32 and f64 arithmetic. A directed rounding runs the same kernel in another mode of the host.
 #include "vm/isa/floating.h"
 
+#include "vm/chained.h"
+
 namespace vgpu::vm {
 namespace {
 
@@ -19,9 +21,54 @@ auto forLanes(Type type, bool ftz, auto pick) {
              : pick.template operator()<FloatLanes<float, false>>();
 }
 
+// The host's own arithmetic, which differs from the card's only in its NaNs.
+float hostSum(float a, float b) { return a + b; }
+float hostDifference(float a, float b) { return a - b; }
+float hostProduct(float a, float b) { return a * b; }
+float hostNegative(float a) { return -a; }
+float hostMagnitude(float a) { return __builtin_fabsf(a); }
+template <bool Negate> float hostMultiplyAdd(float a, float b, float c) {
+  return __builtin_fmaf(Negate ? -a : a, b, c);
+}
+
+/// An f64 operation passes on its operand's NaN, and an f32 one does not.
+template <auto Lane>
+constexpr LaneKernel kKernel =
+    vectorised<Lane>.result == Width::Wide ? vectorised<Lane> : ignoringNanBits(vectorised<Lane>);
+
+template <auto Loose, bool Commutes>
+constexpr LaneKernel kLoose = ignoringNanBits(chained<Loose, Commutes>);
+template <auto Lane, auto Loose, bool Commutes = false>
+constexpr LaneKernel kWithLoose = ignoringNanBits(vectorised<Lane>, &kLoose<Loose, Commutes>);
+
+// The ones that can be links of a chain.
+using F32 = FloatLanes<float, false>;
+using F64 = FloatLanes<double, false>;
+// clang-format off
+template <> constexpr LaneKernel kKernel<F32::add> = kWithLoose<F32::add, hostSum, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::subtract> = kWithLoose<F32::subtract, hostDifference>;
+template <> constexpr LaneKernel kKernel<F32::multiply> = kWithLoose<F32::multiply, hostProduct, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::negate> = kWithLoose<F32::negate, hostNegative>;
+template <> constexpr LaneKernel kKernel<F32::absolute> = kWithLoose<F32::absolute, hostMagnitude>;
+template <> constexpr LaneKernel kKernel<F32::multiplyAdd<false, false>> =
+    kWithLoose<F32::multiplyAdd<false, false>, hostMultiplyAdd<false>, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::multiplyAdd<true, false>> =
+    kWithLoose<F32::multiplyAdd<true, false>, hostMultiplyAdd<true>, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::minimum> = kLoose<F32::minimum, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::maximum> = kLoose<F32::maximum, kCommutes>;
+template <> constexpr LaneKernel kKernel<fp::saturate<float>> = kLoose<fp::saturate<float>, false>;
+template <> constexpr LaneKernel kKernel<F64::add> = chained<F64::add>;
+template <> constexpr LaneKernel kKernel<F64::subtract> = chained<F64::subtract>;
+template <> constexpr LaneKernel kKernel<F64::multiply> = chained<F64::multiply>;
+template <> constexpr LaneKernel kKernel<F64::multiplyAdd<false, false>> = chained<F64::multiplyAdd<false, false>>;
+// clang-format on
+
+template <auto Lane> struct Tuned {
+  static constexpr const LaneKernel* kernel = &kKernel<Lane>;
+};
+
 const FloatKernels& kernelsFor(Type type, bool ftz) {
-  return *forLanes(type, ftz,
-                   []<class Lanes>() { return &ops::kFloatKernels<Lanes, ops::Vectorised>; });
+  return *forLanes(type, ftz, []<class Lanes>() { return &ops::kFloatKernels<Lanes, Tuned>; });
 }
 
 Operation operationFor(const Instruction& instruction, auto pick) {
@@ -30,7 +77,7 @@ Operation operationFor(const Instruction& instruction, auto pick) {
 }
 
 Operation division(const Instruction& instruction) {
-  return operationFor(instruction, []<class Lanes>() { return &vectorised<Lanes::divide>; });
+  return operationFor(instruction, []<class Lanes>() { return &kKernel<Lanes::divide>; });
 }
 
 float extreme(const ops::Extreme& mode, float a, float b) { return mode(a, b); }
@@ -63,17 +110,16 @@ void decodeReciprocal(const Instruction& instruction, Emitter& emitter) {
 }
 
 void decodeSquareRoot(const Instruction& instruction, Emitter& emitter) {
-  ops::emit(emitter, instruction, operationFor(instruction, []<class Lanes>() {
-              return &vectorised<Lanes::squareRoot>;
-            }));
+  ops::emit(emitter, instruction,
+            operationFor(instruction, []<class Lanes>() { return &kKernel<Lanes::squareRoot>; }));
 }
 
 void decodeExtreme(const Instruction& instruction, Emitter& emitter) {
   if (instruction.which({"NaN", "xorsign"}))
     return emitter.lanes(vectorised<extreme>, instruction, {.mode = ops::Extreme(instruction)});
   ops::emit(emitter, instruction, operationFor(instruction, [&]<class Lanes>() {
-              return instruction.opcode() == "max" ? &vectorised<Lanes::maximum>
-                                                   : &vectorised<Lanes::minimum>;
+              return instruction.opcode() == "max" ? &kKernel<Lanes::maximum>
+                                                   : &kKernel<Lanes::minimum>;
             }));
 }
 
@@ -91,7 +137,7 @@ const Contraction& contractionF32(bool ftz) { return kernelsFor(Type::F32, ftz).
 Operation ops::saturate(Type type) {
   if (isShortFloat(type))
     return saturateF16();
-  return forFloat(type, []<class T>() { return &vectorised<fp::saturate<T>>; });
+  return forFloat(type, []<class T>() { return &kKernel<fp::saturate<T>>; });
 }
 
 ops::Extreme::Extreme(const Instruction& instruction)

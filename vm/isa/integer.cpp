@@ -1,4 +1,5 @@
 // Integer arithmetic. A 16-bit operation uses the 32-bit kernel wherever the low bits are the same.
+#include "vm/chained.h"
 #include "vm/isa/operations.h"
 #include "vm/numerics/integers.h"
 
@@ -85,14 +86,20 @@ uint32_t dotProduct(A a, B b, uint32_t c) {
 }
 
 Operation subtract(Width width) {
-  return {ops::forWidth(width, []<class T>() { return &vectorised<difference<T>>; }),
+  return {ops::forWidth(width, []<class T>() { return &chained<difference<T>>; }),
           {.algebra = Algebra::Subtract}};
 }
 
 Operation multiplyWide(Type type) {
   const Algebra algebra = ptx::isSigned(type) ? Algebra::MultiplyWideSigned : Algebra::MultiplyWide;
   return {ops::forType<uint16_t, int16_t, uint32_t, int32_t>(
-              type, []<class T>() { return &vectorised<wideProduct<T>>; }),
+              type,
+              []<class T>() {
+                if constexpr (sizeof(T) == 4)
+                  return &chained<wideProduct<T>, kCommutes>;
+                else
+                  return &vectorised<wideProduct<T>>;
+              }),
           {.algebra = ptx::bitsOf(type) == 32 ? algebra : Algebra::None}};
 }
 
@@ -115,7 +122,10 @@ Operation extreme(Type type, bool greatest) {
           return greatest ? &scalar<onHalves<T, maximum<T>>> : &scalar<onHalves<T, minimum<T>>>;
         });
   return ops::forInteger(type, [&]<class T>() {
-    return greatest ? &vectorised<maximum<T>> : &vectorised<minimum<T>>;
+    if constexpr (std::is_same_v<T, int32_t>)
+      return greatest ? &chained<maximum<T>, kCommutes> : &chained<minimum<T>, kCommutes>;
+    else
+      return greatest ? &vectorised<maximum<T>> : &vectorised<minimum<T>>;
   });
 }
 
@@ -140,7 +150,12 @@ void decodeMultiply(const Instruction& instruction, Emitter& emitter) {
 
 void decodeMultiplyAddLow(const Instruction& instruction, Emitter& emitter) {
   emitter.lanes(ops::forWidth(ops::widthOf(instruction.type()),
-                              []<class T>() { return &vectorised<productSum<T>>; }),
+                              []<class T>() {
+                                if constexpr (sizeof(T) == 4)
+                                  return &chained<productSum<T>, kCommutes>;
+                                else
+                                  return &vectorised<productSum<T>>;
+                              }),
                 instruction, {.algebra = Algebra::MultiplyAdd});
 }
 
@@ -219,14 +234,14 @@ void decodeDotProduct(const Instruction& instruction, Emitter& emitter) {
 } // namespace
 
 Operation ops::add(Width width) {
-  return {forWidth(width, []<class T>() { return &vectorised<sum<T>>; }),
+  return {forWidth(width, []<class T>() { return &chained<sum<T>, kCommutes>; }),
           {.algebra = Algebra::Add}};
 }
 
 Operation ops::multiply(Type type, bool high) {
   if (high)
     return forInteger(type, []<class T>() { return &vectorised<highProduct<T>>; });
-  return {forWidth(widthOf(type), []<class T>() { return &vectorised<product<T>>; }),
+  return {forWidth(widthOf(type), []<class T>() { return &chained<product<T>, kCommutes>; }),
           {.algebra = Algebra::Multiply}};
 }
 

@@ -20,12 +20,37 @@ namespace detail {
 
 using WarpWords = std::array<uint32_t, kWarpSize>;
 
-/// Sets each lane of `found` to the word of the column that its position names.
-template <Target For, size_t Rows>
-void lookUp(const std::array<uint32_t, Rows>& column, const WarpWords& positions,
-            WarpWords& found) {
+/// A row's two words side by side, so that one load fetches both.
+template <const auto& Table>
+alignas(64) inline constexpr auto kPairedRows = [] {
+  std::array<uint64_t, Table.constants.size()> rows{};
+  for (size_t row = 0; row < rows.size(); ++row)
+    rows[row] = uint64_t{Table.factors[row]} << 32 | Table.constants[row];
+  return rows;
+}();
+
+/// Finds each lane's row of the table.
+template <Target For, const auto& Table>
+void lookUp(const WarpWords& positions, WarpWords& constants, WarpWords& factors) {
+  using Rows [[gnu::vector_size(32)]] = uint64_t;
+  using Words [[gnu::vector_size(32)]] = uint32_t;
+  constexpr const auto& rows = kPairedRows<Table>;
+  alignas(64) WarpWords numbers;
+#pragma GCC unroll 4
   for (unsigned lane = 0; lane < kWarpSize; ++lane)
-    found[lane] = column[(positions[lane] >> kOffsetBits) % Rows];
+    numbers[lane] = (positions[lane] >> kOffsetBits) % rows.size();
+  // Loading the numbers back is cheaper than picking them out of vectors.
+  asm("" : "+m"(numbers));
+#pragma GCC unroll 4
+  for (unsigned lane = 0; lane < kWarpSize; lane += 8) {
+    const uint32_t* row = &numbers[lane];
+    const auto first = (Words)Rows{rows[row[0]], rows[row[1]], rows[row[4]], rows[row[5]]};
+    const auto second = (Words)Rows{rows[row[2]], rows[row[3]], rows[row[6]], rows[row[7]]};
+    *reinterpret_cast<Words*>(&constants[lane]) =
+        __builtin_shufflevector(first, second, 0, 2, 8, 10, 4, 6, 12, 14);
+    *reinterpret_cast<Words*>(&factors[lane]) =
+        __builtin_shufflevector(first, second, 1, 3, 9, 11, 5, 7, 13, 15);
+  }
 }
 
 #ifdef __x86_64__
@@ -39,14 +64,16 @@ template <size_t Rows> [[VGPU_FOR_AVX512]] __m512i permute(const uint32_t* words
   }
 }
 
-template <Target For, size_t Rows>
+template <Target For, const auto& Table>
   requires(For == Target::Avx512)
-[[VGPU_FOR_AVX512]] void lookUp(const std::array<uint32_t, Rows>& column,
-                                const WarpWords& positions, WarpWords& found) {
+[[VGPU_FOR_AVX512]] void lookUp(const WarpWords& positions, WarpWords& constants,
+                                WarpWords& factors) {
+  constexpr size_t count = Table.constants.size();
 #pragma GCC unroll 2
   for (unsigned lane = 0; lane < kWarpSize; lane += 16) {
     const __m512i rows = _mm512_srli_epi32(_mm512_loadu_si512(&positions[lane]), kOffsetBits);
-    _mm512_storeu_si512(&found[lane], permute<Rows>(column.data(), rows));
+    _mm512_storeu_si512(&constants[lane], permute<count>(Table.constants.data(), rows));
+    _mm512_storeu_si512(&factors[lane], permute<count>(Table.factors.data(), rows));
   }
 }
 #endif
@@ -67,8 +94,7 @@ void interpolateWarp(float* out, const float* source, WholeFunction whole) {
   }
   for (unsigned lane = 0; lane < kWarpSize; ++lane)
     squares[lane] = truncatedSquare(positions[lane]);
-  lookUp<For>(table.constants, positions, constants);
-  lookUp<For>(table.factors, positions, factors);
+  lookUp<For, table>(positions, constants, factors);
 #pragma GCC unroll 4
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const uint32_t offset = positions[lane] & kOffsetMask;
@@ -105,6 +131,7 @@ inline constexpr LaneKernel interpolated{
     .result = Width::Narrow,
     .signedResult = false,
     .arity = 1,
-    .sources = {Width::Narrow}};
+    .sources = {Width::Narrow},
+    .ignoresNanBits = true};
 
 } // namespace vgpu::vm

@@ -1,4 +1,5 @@
 // Bitwise operations, on words and on predicates.
+#include "vm/chained.h"
 #include "vm/isa/operations.h"
 
 namespace vgpu::vm {
@@ -47,7 +48,7 @@ template <auto Narrow, auto Wide> const LaneKernel& bitwise(Width width) {
       {loop, loop, loop}, Width::Predicate, false, arity, {Width::Predicate, Width::Predicate}};
   if (width == Width::Predicate)
     return onPredicates;
-  return width == Width::Wide ? vectorised<Wide> : vectorised<Narrow>;
+  return width == Width::Wide ? chained<Wide, arity == 2> : chained<Narrow, arity == 2>;
 }
 
 template <Algebra Kind> void decodeBitwise(const Instruction& instruction, Emitter& emitter) {

@@ -1,4 +1,5 @@
 // Shifts and byte permutations.
+#include "vm/chained.h"
 #include "vm/isa/operations.h"
 #include "vm/numerics/integers.h"
 
@@ -42,7 +43,7 @@ uint32_t chooseSelector(const Selectors& selectors, uint32_t choice) {
 
 void decodeShiftLeft(const Instruction& instruction, Emitter& emitter) {
   emitter.lanes(ops::forWidth(ops::widthOf(instruction.type()),
-                              []<class T>() { return &vectorised<shiftLeft<T>>; }),
+                              []<class T>() { return &chained<shiftLeft<T>>; }),
                 instruction, {.algebra = Algebra::ShiftLeft});
 }
 
@@ -51,8 +52,8 @@ void decodeShiftRight(const Instruction& instruction, Emitter& emitter) {
   Pipeline steps(emitter, instruction, 1);
   if (ptx::bitsOf(type) == 16)
     steps.then(ops::extend(type));
-  const LaneKernel& kernel = ops::forLongInteger(
-      ops::promoted(type), []<class T>() { return &vectorised<shiftRight<T>>; });
+  const LaneKernel& kernel =
+      ops::forLongInteger(ops::promoted(type), []<class T>() { return &chained<shiftRight<T>>; });
   const Algebra algebra = ptx::isSigned(type) ? Algebra::ShiftRightSigned : Algebra::ShiftRight;
   steps.then({kernel, {.algebra = algebra}}, {emitter.value(instruction.operands[2])})
       .into(instruction.operands[0]);
