@@ -51,3 +51,4 @@ unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS PYTH
 export PATH=$vgpu_prefix/bin:$PATH CMAKE_PREFIX_PATH=$vgpu_prefix PYTHONNOUSERSITE=1
 export CC=$vgpu_prefix/bin/x86_64-conda-linux-gnu-gcc CXX=$vgpu_prefix/bin/x86_64-conda-linux-gnu-g++
 export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$vgpu_cache/ccache}
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$vgpu_root}

@@ -20,6 +20,9 @@ target_include_directories(vgpu_command SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 # The time goes to the engine, so the command's own code is built to compile quickly.
 target_compile_options(vgpu_command PRIVATE -O1)
 target_link_options(vgpu_command PRIVATE LINKER:--as-needed)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(vgpu_command PRIVATE -static-libstdc++)
+endif()
 add_dependencies(vgpu_command vgpu_hook vgpu_clock cuda cudart cublas cublasLt)
 add_executable(vgpu::command ALIAS vgpu_command)
 

@@ -72,6 +72,9 @@ void runNvcc(const Words& command, const std::string& source, const ScratchFolde
   const std::string log = scratch / "log";
   Words inScratch = {"env", "TMPDIR=" + scratch.path(),
                      "SUNPRO_DEPENDENCIES=" + scratch / "headers"};
+  if (const std::string own = ownToolkit().linkPath; !own.empty())
+    inScratch.push_back("LIBRARY_PATH=" +
+                        StringRef(getVariable("LIBRARY_PATH") + ":" + own).ltrim(':').str());
   llvm::append_range(inScratch, command);
   const Outcome outcome = runProcess(inScratch, {"/dev/null", log, log});
 

@@ -42,8 +42,12 @@ fs::path ownSharedFolder() { return ownLibraryFolder().parent_path() / "share/vg
 
 OwnToolkit ownToolkit() {
   const fs::path fromPip = ownLibraryFolder().parent_path().parent_path() / "nvidia/cu13";
-  if (fs::exists(fromPip / "bin/nvcc"))
-    return {fromPip / "bin/nvcc", "", "", fromPip / "lib"};
+  if (fs::exists(fromPip / "bin/nvcc")) {
+    // It looks in a `lib64` that is not there, and comes with no libcudart.so to link against.
+    return {.nvcc = fromPip / "bin/nvcc",
+            .libraries = fromPip / "lib",
+            .linkPath = ownLibraryFolder().string() + ":" + (fromPip / "lib").string()};
+  }
   return {VGPU_NVCC_PATH, VGPU_HOST_COMPILER_PATH, VGPU_C_COMPILER_PATH, VGPU_TOOLKIT_LIBRARIES};
 }
 

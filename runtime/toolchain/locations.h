@@ -11,6 +11,7 @@ namespace vgpu::toolchain {
 /// vgpu was built with. Any of it may be gone, as on another machine.
 struct OwnToolkit {
   std::string nvcc, hostCompiler, cCompiler, libraries;
+  std::string linkPath; ///< What this nvcc needs on LIBRARY_PATH, if anything.
 };
 OwnToolkit ownToolkit();
 

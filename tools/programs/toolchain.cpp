@@ -89,6 +89,9 @@ void offerCompilers() {
       nvcc && fs::weakly_canonical(*nvcc) == own.nvcc && getVariable("CUDA_HOME").empty())
     setDefault("CUDA_PATH", fs::path(own.libraries).parent_path());
 
+  if (!own.linkPath.empty())
+    appendToVariable("LIBRARY_PATH", own.linkPath);
+
   // Objects from the system's compiler may not link with those from ours, so it is a last resort.
   if (findProgram("g++") || !findProgram(own.hostCompiler))
     return;
