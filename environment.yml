@@ -31,6 +31,10 @@ dependencies:
   - libblas
   - python 3.12.*
   - numpy
+  - nanobind 2.12.*
+  - scikit-build-core
+  - pip
+  - ipython
   - pytest
   - jsonschema
   - clang-format 22.*

@@ -31,3 +31,7 @@ endif()
 add_executable(form_tool forms/form_tool.cpp)
 target_link_libraries(form_tool PRIVATE vgpu_vm LLVMSupport)
 add_custom_target(instructions_page ${CMAKE_CURRENT_SOURCE_DIR}/forms/manual_page.py DEPENDS form_tool)
+
+add_executable(warp_view ${PROJECT_SOURCE_DIR}/samples/embedding/warp_view.cpp)
+target_link_libraries(warp_view PRIVATE vgpu_shared)
+target_link_options(warp_view PRIVATE LINKER:--allow-shlib-undefined)

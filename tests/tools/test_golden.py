@@ -164,8 +164,9 @@ def test_a_program_is_judged_by_its_output(work):
 
 def test_pytest_collects_golden_tests(saxpy):
     saxpy.write("stop.vgpu.json", saxpy.write_kernel("stop", "trap;"))
-    command = [sys.executable, "-m", "pytest", "-p", "pytest_vgpu", f"--vgpu={saxpy.command}"]
-    report = saxpy.run(*command, status=1, env={"PYTHONPATH": str(saxpy.root / "tools")}).stdout
+    command = [sys.executable, "-m", "pytest", "-p", "vgpu.pytest_plugin"]
+    package = {"PYTHONPATH": str(saxpy.root / "build/python")}
+    report = saxpy.run(*command, status=1, env=package).stdout
     assert "1 failed, 1 passed" in report
     assert "stop.ptx:5" in report
 

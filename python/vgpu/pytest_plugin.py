@@ -1,4 +1,4 @@
-"""A pytest plug-in that collects vgpu's golden tests: `pytest -p pytest_vgpu`."""
+"""A pytest plug-in that collects vgpu's golden tests. The wheel registers it."""
 
 import shlex
 import subprocess
@@ -8,10 +8,12 @@ from typing import Any
 
 import pytest
 
+from ._paths import COMMAND
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("vgpu")
-    group.addoption("--vgpu", default="vgpu", metavar="PATH", help="the vgpu command")
+    group.addoption("--vgpu", default=COMMAND, metavar="PATH", help="the vgpu command")
     group.addoption(
         "--vgpu-options", default="", metavar="TEXT", help="for `vgpu test`, such as '--update'"
     )
