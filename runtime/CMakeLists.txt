@@ -5,7 +5,7 @@ find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED
   PATH_SUFFIXES targets/x86_64-linux/include targets/sbsa-linux/include cuda/include)
 
 # The runtime and its C++ API, for programs of this project.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp)
 file(GLOB profile_sources CONFIGURE_DEPENDS profile/*.cpp)
 file(GLOB page_sources CONFIGURE_DEPENDS profile/web/*)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.inc)

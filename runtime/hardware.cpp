@@ -1,5 +1,6 @@
 #include "runtime/hardware.h"
 
+#include "runtime/check/checker.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/status.h"
 #include "vm/machine.h"
@@ -79,6 +80,10 @@ Hardware::Hardware(const DeviceOptions& options, unsigned devices)
   const vm::MachineOptions chosen = machineOptions(options, model_);
   for (unsigned device = 0; device < devices; ++device)
     machines_.push_back(std::make_unique<vm::Machine>(memory_.visibleTo(device), chosen));
+  if (options.analysis.check)
+    instruments_.add(makeChecker(instruments_));
+  if (options.analysis.schedule)
+    instruments_.add(makeShuffler(*options.analysis.schedule));
   if (options.analysis.profile)
     instruments_.add(std::make_shared<Profiler>(model_, options.analysis.printProfile));
 }

@@ -124,7 +124,7 @@ uint64_t DeviceHeap::allocate(uint64_t size) {
     return 0;
   Lease block;
   try {
-    block = memory_.allocate({.size = size, .device = device_, .name = "a block from 'malloc'"});
+    block = memory_.allocate({.size = size, .device = device_, .name = kBlockName});
   } catch (const Failure&) {
     return 0;
   }

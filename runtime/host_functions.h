@@ -12,6 +12,8 @@ namespace vgpu::rt {
 /// uses after `free` are caught. Safe to share between threads. The Memory must outlive it.
 class DeviceHeap {
 public:
+  static constexpr const char* kBlockName = "a block from 'malloc'";
+
   DeviceHeap(Memory& memory, unsigned device) : memory_(memory), device_(device) {}
 
   uint64_t capacity() const;

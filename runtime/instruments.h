@@ -84,6 +84,8 @@ public:
   virtual void freed(const Allocation&) {}
   /// The host asked to free an address at which no allocation starts.
   virtual void freeRefused(uint64_t /*address*/) {}
+  /// The allocation may change by other means than kernels, copies and fills of this process.
+  virtual void writtenOutside(uint64_t /*address*/) {}
   virtual void transferred(const TransferEvent&) {}
   /// The host has waited for these operations, or has seen that they are done.
   virtual void hostWaited(const StreamClock&) {}

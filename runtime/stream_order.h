@@ -2,6 +2,7 @@
 // It follows from the program's calls alone, whenever the work happens to run.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -41,6 +42,9 @@ public:
   void hostLearns(const StreamClock& finished);
   StreamClock host() const;
   size_t tracks() const;
+
+  /// False once a stream has waited for a word of memory, which orders work in ways not seen here.
+  std::atomic<bool> complete = true;
 
 private:
   mutable std::mutex mutex_;

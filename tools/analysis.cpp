@@ -1,10 +1,12 @@
 #include "tools/analysis.h"
 
+#include "runtime/check/suppressions.h"
 #include "runtime/report.h"
 #include "runtime/selection.h"
 #include "runtime/toolchain/process.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/sarif.h"
 #include "tools/support.h"
 #include "vgpu/profile.h"
 
@@ -47,7 +49,7 @@ std::string readBaseline(const AnalysisChoice& choice) {
 
 /// Sets the variables, for this process and the ones that it starts.
 AnalysisOptions apply(const AnalysisChoice& choice) {
-  passOn("VGPU_CHECK", choice.check ? "1" : "");
+  passOn("VGPU_CHECK", choice.check || !choice.sarif.empty() ? "1" : "");
   passOn("VGPU_PROFILE", choice.profile || showsProfile(choice) ? "1" : "");
   passOn("VGPU_SCHEDULE", choice.schedule);
   passOn("VGPU_ONLY_KERNELS", choice.kernels);
@@ -58,6 +60,7 @@ AnalysisOptions apply(const AnalysisChoice& choice) {
     setVariable("VGPU_SUPPRESS", std::filesystem::absolute(choice.suppressions));
   AnalysisOptions options = DeviceOptions::fromEnvironment().analysis;
   [[maybe_unused]] const rt::Selection checked(options);
+  [[maybe_unused]] const rt::Suppressions read(options.suppressions);
   return options;
 }
 
@@ -68,9 +71,10 @@ int runAnalysed(const AnalysisChoice& choice, const std::function<int()>& comman
   // A folder may be that of a `vgpu` that started this one, which does the gathering.
   const bool forFolder = choice.report.empty() && std::filesystem::is_directory(options.report);
   const std::string baseline = readBaseline(choice);
-  if (!showsProfile(choice) && (forFolder || (!options.check && options.report.empty())))
+  if (!showsProfile(choice) && choice.sarif.empty() &&
+      (forFolder || (!options.check && options.report.empty())))
     return command();
-  for (const std::string& path : {options.report, choice.html, choice.trace})
+  for (const std::string& path : {options.report, choice.sarif, choice.html, choice.trace})
     requireWritable(path);
 
   const ScratchFolder parts;
@@ -84,6 +88,8 @@ int runAnalysed(const AnalysisChoice& choice, const std::function<int()>& comman
   const std::string text = rt::textOf(report);
   if (!options.report.empty() && !forFolder)
     writeFile(options.report, text);
+  if (!choice.sarif.empty())
+    writeFile(choice.sarif, rt::textOf(sarifOf(report)));
   if (!choice.html.empty())
     writeFile(choice.html, htmlReport(text, baseline));
   if (!choice.trace.empty())
@@ -92,6 +98,23 @@ int runAnalysed(const AnalysisChoice& choice, const std::function<int()>& comman
   if (options.check)
     printNote(findings == 0 ? "the checker found nothing" : counted(findings, "finding"));
   return status == kFine && findings > 0 ? kFailed : status;
+}
+
+int explore(unsigned seeds, const std::function<std::string()>& attempt) {
+  constexpr unsigned kMostShown = 5;
+  unsigned differing = 0;
+  for (unsigned seed = 1; seed <= seeds; ++seed) {
+    setVariable("VGPU_SCHEDULE", std::to_string(seed));
+    if (const std::string difference = attempt(); !difference.empty() && ++differing <= kMostShown)
+      printError(formatv("seed {0}: {1}", seed, difference));
+  }
+  if (differing == 0) {
+    printNote(counted(seeds, "seed") + " gave the same result");
+    return kFine;
+  }
+  printNote(formatv("{0} of {1} failed or differ from seed 1; replay one with --schedule SEED",
+                    differing, counted(seeds, "seed")));
+  return kFailed;
 }
 
 bool awaitsReports() { return gathering; }

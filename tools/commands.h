@@ -33,7 +33,8 @@ struct RunOptions {
   std::optional<unsigned> sharedBytes;
   Words saves, prints;
   bool quiet = false;
-  double timeout = 0; ///< In seconds; 0 is none.
+  unsigned explore = 0; ///< How many seeds to try, if any.
+  double timeout = 0;   ///< In seconds; 0 is none.
 
   bool describesLaunch() const {
     return !kernel.empty() || !grid.empty() || !block.empty() || !cluster.empty() || sharedBytes;
@@ -57,6 +58,8 @@ int runProgram(const RunOptions& options);
 int describeModule(const std::string& path);
 int initLaunchFile(const InitOptions& options);
 int execCommand(const Words& command);
+/// Compares its exit status and standard output under so many seeds.
+int exploreCommand(const Words& command, unsigned seeds, double timeout = 0);
 int captureCommand(const Words& command, const std::string& folder);
 int doctor(const std::string& program);
 int runTests(const TestOptions& options);

@@ -138,6 +138,16 @@ private:
                              const char* about) {
       command.add_option(name, value, about)->option_text(form)->group("Analysis");
     };
+    command.add_flag("--check", analysis_.check, "Find races, bad accesses and deadlocks")
+        ->group("Analysis");
+    addText("--suppress", analysis_.suppressions, "FILE", "Leave out the findings that it lists");
+    addText("--sarif", analysis_.sarif, "FILE", "Check, and write the findings for code review");
+    addText("--schedule", analysis_.schedule, "SEED", "Run warps and blocks in a random order");
+    command.add_option("--explore", run_.explore, "Try seeds 1 to N, and compare the results")
+        ->option_text("N")
+        ->check(CLI::Range(2, 1'000'000))
+        ->excludes("--schedule")
+        ->group("Analysis");
     command.add_flag("--profile", analysis_.profile, "Count costs, and estimate times on a card")
         ->group("Analysis");
     addText("--html", analysis_.html, "FILE", "Profile, and write a visual report");
@@ -202,6 +212,8 @@ private:
           if (!words.empty() && !passedOn_.empty())
             words.emplace_back("--");
           llvm::append_range(words, passedOn_);
+          if (run_.explore != 0)
+            return exploreCommand(words, run_.explore);
           return captureFolder_.empty() ? execCommand(words)
                                         : captureCommand(words, captureFolder_);
         });

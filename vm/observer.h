@@ -75,6 +75,42 @@ struct RangeEvent {
   Access access;
 };
 
+/// One warp is about to run a warp step. For a collective, its lanes have all come.
+struct WarpEvent {
+  const Dispatch& dispatch; ///< Its own lanes may be others: those that completed the collective.
+  unsigned warp;
+  LaneMask members;
+  LaneMask lanes; ///< The members that came by this instruction.
+
+  /// One lane of a 32-bit source.
+  uint32_t word(unsigned source, unsigned lane) const;
+};
+
+/// One of a block's barriers has all its threads, and lets those that wait go on.
+struct BarrierEvent {
+  const Team& team;
+  unsigned block; ///< In the team.
+  unsigned number;
+  bool wholeBlock;                   ///< Every thread that lives was waiting.
+  uint32_t counted = 0, waiting = 0; ///< Otherwise, a bit for each warp.
+};
+
+/// The threads of one block that are at one instruction, and the first of them.
+struct ThreadGroup {
+  const ptx::Instruction* instruction;
+  ptx::Extent block, thread;
+  unsigned threads;
+  bool waiting;
+};
+
+/// A fault that is about to be thrown, with the parts of its text.
+struct FaultEvent {
+  const Fault& fault;
+  const ptx::Instruction* instruction; ///< May be null.
+  const std::string& message;
+  const std::vector<std::string>& notes;
+};
+
 class Observer {
 public:
   virtual ~Observer() = default;
@@ -84,6 +120,7 @@ public:
     bool steps = false;          ///< beforeStep and afterStep are called only if so.
     bool registers = false;      ///< Every PTX register keeps its value, in Program::registerSlots.
     bool oneWarpAtATime = false; ///< Unless the order of warps can show in the results.
+    std::optional<uint64_t> seed; ///< Warps and blocks run in the random order that it gives.
   };
   virtual Needs needs() const { return {}; }
 
@@ -105,6 +142,17 @@ public:
   virtual void range(const RangeEvent&) {}
   /// The threads arrive at the barrier that the step describes.
   virtual void barrier(const Dispatch&) {}
+  virtual void warpStep(const WarpEvent&) {}
+  virtual void barrierOpened(const BarrierEvent&) {}
+  /// The bundles still say which lanes wait.
+  virtual void clusterBarrierOpened(const Team&) {}
+
+  /// Asked now and then while the current path goes round a loop, which starts at `loop`, and with
+  /// null whenever all of the team's threads wait or have polled in vain. True ends the launch with
+  /// a deadlock.
+  virtual bool isStuck(const Executor&, const Op* /*loop*/) { return false; }
+  virtual void deadlocked(const Team&, std::span<const ThreadGroup>) {}
+  virtual void faulting(const FaultEvent&) {}
 };
 
 } // namespace vgpu::vm

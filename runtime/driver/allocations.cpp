@@ -48,7 +48,7 @@ void free(CUdeviceptr address, std::initializer_list<MemoryKind> kinds) {
   if (address == 0)
     return;
   const auto freeable = [&]() -> const Block& {
-    const Block& block = given(blockAt(address));
+    const Block& block = blockToFree(address);
     require(std::ranges::find(kinds, block.pool ? MemoryKind::Device : block.memory->kind) !=
             kinds.end());
     return block;
@@ -135,6 +135,20 @@ Block& addBlock(const Context* owner, rt::Lease memory, unsigned flags) {
 Block* blockAt(CUdeviceptr address) {
   const auto found = blocks().find(address);
   return found == blocks().end() ? nullptr : &found->second;
+}
+
+const Block& blockToFree(CUdeviceptr address) {
+  const Block* block = blockAt(address);
+  if (!block) {
+    for (const auto& instrument : instruments().all())
+      instrument->freeRefused(address);
+  }
+  return given(block);
+}
+
+void noteWrittenOutside(CUdeviceptr address) {
+  for (const auto& instrument : instruments().all())
+    instrument->writtenOutside(address);
 }
 
 rt::Lease removeBlock(const Block& block) {

@@ -24,6 +24,10 @@ struct Block {
 Block& addBlock(const Context* owner, rt::Lease memory, unsigned flags = 0);
 /// The block that starts at the address, or null. A module's variables are not blocks.
 Block* blockAt(CUdeviceptr address);
+/// The same, but it must exist.
+const Block& blockToFree(CUdeviceptr address);
+/// As Instrument::writtenOutside.
+void noteWrittenOutside(CUdeviceptr address);
 /// The memory is freed when the result goes.
 rt::Lease removeBlock(const Block& block);
 void freeBlocksOf(const Context& owner);

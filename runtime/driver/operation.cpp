@@ -40,6 +40,12 @@ void issue(Stream& stream, const OperationPtr& operation) {
   }
 }
 
+void enterHostCode(const Session& session) {
+  // The host can tell its other threads that the stream has come this far.
+  if (const rt::MomentPtr moment = rt::MomentScope::current())
+    session.hardware().instruments().order().hostLearns(moment->clock);
+}
+
 void perform(const Operation& operation, const Session& session) {
   if (const auto* call = operation.as<KernelCall>()) {
     runForProgram(call->launch);
@@ -50,6 +56,7 @@ void perform(const Operation& operation, const Session& session) {
                                           fill->description.elementSize);
   } else if (const auto* host = operation.as<HostCall>()) {
     const InHostFunction scope;
+    enterHostCode(session);
     host->call.fn(host->call.userData);
   } else if (const auto* words = operation.as<WordOperations>()) {
     perform(*words, session);

@@ -179,7 +179,7 @@ void addGraphBlock(const Context& owner, const rt::Lease& memory) {
 }
 
 void freeInOrder(CUdeviceptr address, Stream& stream) {
-  const Block& block = given(blockAt(address));
+  const Block& block = blockToFree(address);
   require(block.pool || block.memory->kind != rt::MemoryKind::Managed, CUDA_ERROR_NOT_SUPPORTED);
   require(block.pool || block.memory->kind == rt::MemoryKind::Device);
   stream.enqueue({.run = [kept = block.memory] {}});

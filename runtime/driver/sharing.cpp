@@ -91,6 +91,7 @@ void attach(Block& block, std::shared_ptr<Sharing> sharing) {
 
 template <class Handle> Handle exportMemory(CUdeviceptr address, uint64_t pool = 0) {
   currentContext();
+  noteWrittenOutside(address);
   const auto exportable = [address]() -> Block& {
     Block& block = given(blockAt(allocationAt(address).address));
     require(block.memory->kind == rt::MemoryKind::Device);

@@ -327,6 +327,7 @@ void cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* data,
   // Unlike a host function, a callback runs after a fault too, and is told of it.
   stream.enqueue({.run = [=, session = stream.context->session] {
     const InHostFunction scope;
+    enterHostCode(*session);
     if (session->fault() != CUDA_ERROR_DEINITIALIZED)
       callback(handle, session->fault(), data);
   }});

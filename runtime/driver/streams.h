@@ -83,6 +83,8 @@ public:
   Frontier frontier;
 };
 
+/// Comes before a stream calls a function of the program.
+void enterHostCode(const Session& session);
 /// Also takes the handles of default streams. Throws the context's sticky error.
 Stream& streamOf(CUstream handle);
 Event& eventOf(CUevent handle);

@@ -1,4 +1,5 @@
 // Stream memory operations: a stream writes a word, or waits until one has some value.
+#include "runtime/driver/allocations.h"
 #include "runtime/driver/operation.h"
 #include "runtime/driver/streams.h"
 
@@ -67,7 +68,9 @@ WordOperations makeWordOperations(std::span<const CUstreamBatchMemOpParams> desc
     std::byte* word = bytes ? memory().hostBytes(address, bytes) : nullptr;
     require(bytes == 0 || (word && address % bytes == 0));
     operations.words.push_back(word);
+    noteWrittenOutside(address);
   }
+  instruments().order().complete = false;
   return operations;
 }
 

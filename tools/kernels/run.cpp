@@ -1,6 +1,8 @@
 // `vgpu run` on a launch file or a module.
 
+#include "runtime/launch_file/compare.h"
 #include "runtime/launch_file/npy.h"
+#include "tools/analysis.h"
 #include "tools/console.h"
 #include "tools/kernels/backend.h"
 #include "tools/kernels/shell_arguments.h"
@@ -115,45 +117,101 @@ int runFile(const LaunchFile& file, const Device& device, const Module& module,
   return checkExpectations(file, *backend, options.quiet || !options.prints.empty());
 }
 
+/// Runs a launch file again and again, and compares its buffers with those of the first run.
+class Comparer {
+public:
+  std::string run(const LaunchFile& file, const Device& device, const Module& module,
+                  double timeout) {
+    Watcher watcher(timeout, true);
+    const auto backend = onVirtualDevice(file, device, module, watcher);
+    try {
+      backend->run();
+    } catch (const Error& error) {
+      if (error.kind != ErrorKind::Fault)
+        throw;
+      return std::string("a kernel faulted\n") + error.what();
+    }
+    for (size_t buffer = 0; buffer < file.buffers.size(); ++buffer) {
+      const ArrayView contents = backend->contents(buffer);
+      if (buffer == first_.size())
+        first_.emplace_back(contents.bytes.begin(), contents.bytes.end());
+      const auto expected =
+          std::ranges::find(file.expectations, buffer, &launch::Expectation::buffer);
+      std::string difference = launch::describeDifference(
+          file.buffers[buffer].name, contents, {contents.type, first_[buffer]},
+          expected == file.expectations.end() ? launch::Tolerance{} : expected->tolerance);
+      if (!difference.empty())
+        return difference;
+    }
+    return {};
+  }
+
+private:
+  std::vector<std::vector<std::byte>> first_;
+};
+
+using FileRunner = llvm::function_ref<int(const LaunchFile&, const Device&, const Module&)>;
+
 /// `module` replaces the one that the file names, if it is given.
-int runLaunchFile(const std::string& path, const std::string& module, const RunOptions& options) {
+int runLaunchFile(const std::string& path, const std::string& module, FileRunner run) {
   const LaunchFile file = LaunchFile::read(path);
   const Device device;
   const Module loaded = withPlace(
       path + ": ptx", [&] { return loadModule(device, module.empty() ? file.module : module); });
-  return runFile(file, device, loaded, options);
+  return run(file, device, loaded);
 }
 
-int runModule(const std::string& path, const RunOptions& options) {
+int runModule(const std::string& path, const RunOptions& options, FileRunner run) {
   const Device device;
   const Module module = loadModule(device, path);
   const Kernel kernel = chooseKernel(module, options.kernel, path);
   if (options.words.size() == 1 && !kernel.info().parameters.empty())
     throw badInput("{0} needs arguments. To start from:\n  {1}", signatureOf(kernel.info()),
                    suggestCommand(path, kernel.info()));
-  return runFile(launchFromShell(options, kernel.info()), device, module, options);
+  return run(launchFromShell(options, kernel.info()), device, module);
 }
 
-int runPath(const RunOptions& options) {
+int runPath(const RunOptions& options, FileRunner run) {
   const std::string& path = options.words[0];
   const bool bare = options.words.size() == 1 && !options.describesLaunch();
   if (path.ends_with(".json")) {
     if (!bare)
       throw badInput("'{0}' describes its own launches, so it takes no kernel, shape or arguments",
                      path);
-    return runLaunchFile(path, "", options);
+    return runLaunchFile(path, "", run);
   }
   const std::string launchFile =
       std::filesystem::path(path).replace_extension(launch::kLaunchFileSuffix);
   if (bare && std::filesystem::exists(launchFile))
-    return runLaunchFile(launchFile, path, options);
-  return runModule(path, options);
+    return runLaunchFile(launchFile, path, run);
+  return runModule(path, options, run);
+}
+
+int runOnce(const RunOptions& options) {
+  return runPath(options, [&](const LaunchFile& file, const Device& device, const Module& module) {
+    return runFile(file, device, module, options);
+  });
+}
+
+int runUnderSeeds(const RunOptions& options) {
+  if (!options.saves.empty() || !options.prints.empty())
+    throw badInput("--save and --print are for one run: give --schedule SEED, and not --explore");
+  Comparer comparer;
+  return explore(options.explore, [&] {
+    std::string difference;
+    runPath(options, [&](const LaunchFile& file, const Device& device, const Module& module) {
+      difference = comparer.run(file, device, module, options.timeout);
+      return kFine;
+    });
+    return difference;
+  });
 }
 
 } // namespace
 
 int runKernels(const RunOptions& options) {
-  const int status = reportingErrors([&] { return runPath(options); });
+  const int status = reportingErrors(
+      [&] { return options.explore != 0 ? runUnderSeeds(options) : runOnce(options); });
   return Watcher::wasInterrupted() ? kInterrupted : status;
 }
 

@@ -53,6 +53,8 @@ int runProgram(const RunOptions& options) {
     throw badInput("--save and --print are for kernels, not for whole programs");
   Words command = {compileProgram(options.words)};
   llvm::append_range(command, options.programArguments);
+  if (options.explore != 0)
+    return exploreCommand(command, options.explore, options.timeout);
   if (options.timeout == 0)
     return execCommand(command);
 
@@ -61,6 +63,27 @@ int runProgram(const RunOptions& options) {
   if (outcome.timedOut)
     throw Error(ErrorKind::Stopped, "the program was stopped at its time limit");
   return awaitsReports() ? outcome.asShellStatus() : outcome.passOn();
+}
+
+int exploreCommand(const Words& command, unsigned seeds, double timeout) {
+  prepareFor(command);
+  const ScratchFolder scratch;
+  std::optional<std::string> first;
+  return explore(seeds, [&]() -> std::string {
+    const Outcome outcome = runProcess(command, {.output = scratch / "out", .timeout = timeout});
+    const std::string output = readFile(scratch / "out")->getBuffer().str();
+    if (!first) {
+      first = output;
+      std::fwrite(output.data(), 1, output.size(), stdout);
+    }
+    if (outcome.timedOut)
+      return "the program was stopped at its time limit";
+    if (!outcome.succeeded())
+      return formatv("the exit status is {0}", outcome.asShellStatus());
+    const auto differing = std::ranges::mismatch(output, *first).in1;
+    const auto line = std::count(output.begin(), differing, '\n') + 1;
+    return output == *first ? "" : formatv("the output differs from line {0} on", line).str();
+  });
 }
 
 int captureCommand(const Words& command, const std::string& folder) {

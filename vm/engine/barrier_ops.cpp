@@ -1,5 +1,6 @@
 // A block's sixteen barriers, and the cluster's one.
 #include "vm/engine/executor.h"
+#include "vm/observer.h"
 
 #include <algorithm>
 
@@ -8,11 +9,14 @@ namespace {
 
 bool reduces(BarrierKind kind) { return kind >= BarrierKind::Count && kind <= BarrierKind::Any; }
 
-void releaseIfComplete(Team& team, unsigned block, Barrier& barrier) {
+void releaseIfComplete(Executor& x, unsigned block, Barrier& barrier) {
+  Team& team = *x.team;
   const unsigned expected =
       barrier.expected != 0 ? barrier.expected : team.blockWarps - team.blocks[block].exitedWarps;
   if (barrier.arrivals == 0 || barrier.arrivals < expected)
     return;
+  if (!x.launch.observers.empty())
+    x.observeOpening(block, barrier);
   const uint32_t result = barrier.kind == BarrierKind::All   ? barrier.votes == barrier.voters
                           : barrier.kind == BarrierKind::Any ? barrier.votes != 0
                                                              : barrier.votes;
@@ -34,7 +38,7 @@ void countIfWhole(Executor& x, unsigned warp, Barrier& barrier) {
     barrier.counted |= 1U << member;
     ++barrier.arrivals;
   }
-  releaseIfComplete(*x.team, x.team->blockNumber(*x.bundle, warp), barrier);
+  releaseIfComplete(x, x.team->blockNumber(*x.bundle, warp), barrier);
 }
 
 struct Arrival {
@@ -122,13 +126,16 @@ const Op* readResult(const Op* op, Executor& x) {
 }
 
 /// Outside a cluster each block is a cluster of its own, also in a gang.
-void releaseClusterIfComplete(Team& team, unsigned block) {
+void releaseClusterIfComplete(Executor& x, unsigned block) {
+  Team& team = *x.team;
   const unsigned first = team.shape.gang > 1 ? block : 0;
   const unsigned warps = volumeOf(team.shape.cluster) * team.blockWarps;
   for (unsigned index = warps; index-- > 0;)
     if (const auto [bundle, warp] = team.seatOf(first, index);
         (bundle.live[warp] & ~bundle.inClusterBarrier[warp]) != 0)
       return;
+  for (Observer* observer : x.launch.observers)
+    observer->clusterBarrierOpened(team);
   for (unsigned index = 0; index < warps; ++index) {
     const auto [bundle, warp] = team.seatOf(first, index);
     bundle.inClusterBarrier[warp] = 0;
@@ -140,7 +147,7 @@ const Op* arriveInCluster(const Op* op, Executor& x) {
   x.team->synchronising = true;
   for (const unsigned warp : Warps{x.path.warps}) {
     x.bundle->inClusterBarrier[warp] |= x.path.lanes[warp];
-    releaseClusterIfComplete(*x.team, x.team->blockNumber(*x.bundle, warp));
+    releaseClusterIfComplete(x, x.team->blockNumber(*x.bundle, warp));
   }
   return op + 1;
 }
@@ -160,7 +167,7 @@ void recheckBarriers(Executor& x, unsigned warp) {
   Block& block = x.team->blockOf(*x.bundle, warp);
   for (const unsigned number : Lanes{block.usedBarriers})
     countIfWhole(x, warp, (*block.barriers)[number]);
-  releaseClusterIfComplete(*x.team, x.team->blockNumber(*x.bundle, warp));
+  releaseClusterIfComplete(x, x.team->blockNumber(*x.bundle, warp));
 }
 
 Handler barrierHandler(const Step& step) {

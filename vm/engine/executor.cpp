@@ -2,6 +2,7 @@
 #include "vm/engine/executor.h"
 
 #include "vm/engine/grid.h"
+#include "vm/engine/schedule.h"
 #include "vm/observer.h"
 
 #include <algorithm>
@@ -51,7 +52,7 @@ bool hasPath(const Bundle& bundle, Path::State state) {
 
 Executor::Executor(Grid& grid, unsigned worker)
     : kernels(grid.machine().options().target), launch(grid.launch()), machine(grid.machine()),
-      budget_(kFirstBudget), grid_(grid), worker_(worker) {
+      budget_(kFirstBudget), grid_(grid), schedule_(grid.schedule()), worker_(worker) {
   for (Observer* observer : launch.observers)
     if (observer->needs().steps)
       stepObservers_.push_back(observer);
@@ -188,8 +189,11 @@ void Executor::checkInterruptions(const Op* op) {
 const Op* Executor::tick(const Op* target) {
   checkInterruptions(target);
   budget_ = kBudget;
-  if (!std::exchange(polled_, false))
+  if (!std::exchange(polled_, false)) {
+    if (!launch.observers.empty())
+      failIfStuck(target);
     return target;
+  }
   impatience_ += std::exchange(wrote, false) ? 1 : kIdleTrip;
   if (impatience_ < kPatience)
     return target;
@@ -238,6 +242,8 @@ void Executor::runBundle(Bundle& next) {
     while (op < stop_) {
       try {
         if (countsOps || observed) [[unlikely]] {
+          if (schedule_ && observed && schedule_->interrupts(next, *op))
+            return park({op, path.warps, path.lanes});
           countOp(op);
           op = observed ? runObserved(op) : op->run(op, *this);
           continue;
@@ -296,6 +302,7 @@ std::optional<Executor::Outcome> Executor::rest() {
   }
   if (!yielded)
     reportWhereThreadsAre(FaultKind::Deadlock, "threads wait for others that can never arrive");
+  failIfStuck(nullptr);
   team->clock += kCyclesPerStall;
   return sawGlobal && !pending_ ? std::optional(Outcome::Stalled) : std::nullopt;
 }
@@ -307,11 +314,14 @@ Executor::Outcome Executor::run(Team& next) {
     bool unfinished = false;
     for (const auto& each : next.bundles) {
       if (each->woken || hasPath(*each, Path::State::Ready)) {
-        runBundle(*each);
+        if (!schedule_ || schedule_->admits())
+          runBundle(*each);
         ran = true;
       }
       unfinished = unfinished || !each->paths.empty();
     }
+    if (ran && unfinished && schedule_ && schedule_->setsAside(grid_.teamsAside()))
+      return Outcome::Stalled;
     if (ran && unfinished)
       continue;
     if (const std::optional<Outcome> outcome = rest())

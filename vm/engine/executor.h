@@ -18,6 +18,7 @@
 namespace vgpu::vm {
 
 class Grid;
+class Schedule;
 
 struct WarpWindow {
   Window window;
@@ -96,6 +97,8 @@ public:
 
   void observeRange(unsigned warp, unsigned lane, ptx::Space space, uint64_t address, uint64_t size,
                     Access access) const;
+  void observeWarpStep(unsigned warp, LaneMask members) const;
+  void observeOpening(unsigned block, const Barrier& barrier) const;
 
   // Faults
 
@@ -133,6 +136,7 @@ private:
   void runBundle(Bundle& next);
   void countOp(const Op* op) const;
   const Op* runObserved(const Op* op);
+  void failIfStuck(const Op* loop);
   const Op* reschedule(const Op* next);
   void wakePaths();
   void surveyPaths();
@@ -153,6 +157,7 @@ private:
   std::exception_ptr pending_; // Its fault, while the lower blocks of a gang go on.
   std::vector<Observer*> stepObservers_;
   Grid& grid_;
+  Schedule* schedule_; // Null unless the launch has a seed.
   unsigned worker_;
   std::vector<Region> regions_; // Those found lately.
   uint64_t regionGeneration_ = 0;

@@ -1,5 +1,6 @@
 // Turns what went wrong into a diagnostic in the user's terms.
 #include "vm/engine/executor.h"
+#include "vm/observer.h"
 
 #include <algorithm>
 #include <map>
@@ -66,6 +67,8 @@ void Executor::fault(const Op* op, unsigned warp, unsigned lane, FaultKind kind,
   fault.ptxLine = module.position(diagnostic.range).line;
   fault.sourceFile = file;
   fault.sourceLine = source.line;
+  for (Observer* observer : launch.observers)
+    observer->faulting({fault, origin, message, notes});
   throw fault; // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
@@ -86,10 +89,14 @@ void Executor::reportWhereThreadsAre(FaultKind kind, const std::string& message)
   const ptx::Module& module = launch.kernel->image->module();
   const auto& [place, first] = *groups.begin();
   std::vector<std::string> notes;
+  std::vector<ThreadGroup> listed;
   for (const auto& [at, group] : groups) {
     const ptx::Instruction* origin = originOf(at.second, team->code);
     if (!origin || (team->shape.gang > 1 && at.first != place.first) || notes.size() == kMostPlaces)
       continue;
+    const unsigned thread = team->warpInBlock(*group.bundle, group.warp) * kWarpSize + group.lane;
+    listed.push_back({origin, team->indexOf(team->blocks[at.first]), team->shape.indexOf(thread),
+                      group.threads, group.waiting});
     const bool one = group.threads == 1;
     notes.push_back(std::to_string(group.threads) + (one ? " thread" : " threads") + " of block " +
                     textOf(team->indexOf(team->blocks[at.first])) +
@@ -97,6 +104,9 @@ void Executor::reportWhereThreadsAre(FaultKind kind, const std::string& message)
                     " at line " + std::to_string(module.position(origin->range).line) + " (" +
                     origin->name + ")");
   }
+  if (kind == FaultKind::Deadlock)
+    for (Observer* observer : launch.observers)
+      observer->deadlocked(*team, listed);
   bundle = first.bundle;
   fault(place.second, first.warp, first.lane, kind, message, notes);
 }

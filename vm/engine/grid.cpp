@@ -1,6 +1,7 @@
 #include "vm/engine/grid.h"
 
 #include "vm/engine/executor.h"
+#include "vm/engine/schedule.h"
 #include "vm/numerics/host_rounding.h"
 #include "vm/observer.h"
 
@@ -38,7 +39,13 @@ Grid::Grid(const Machine& machine, const Launch& launch, WorkerPool& pool, TeamC
              launch.grid[1] / launch.cluster[1], launch.grid[2] / launch.cluster[2]},
       teamCount_(volumeOf(teams_)),
       workers_(std::clamp<uint64_t>(
-          teamCount_, 1, launch.observers.empty() ? std::max(machine.options().threads, 1U) : 1)) {}
+          teamCount_, 1, launch.observers.empty() ? std::max(machine.options().threads, 1U) : 1)) {
+  for (const Observer* observer : launch.observers)
+    if (const std::optional<uint64_t> seed = observer->needs().seed)
+      schedule_ = std::make_unique<Schedule>(*seed, teamCount_, residentTeams());
+}
+
+Grid::~Grid() = default;
 
 void Grid::run() {
   if (workers_.size() > 1)
@@ -88,7 +95,7 @@ void Grid::runTeams(Executor& executor, unsigned worker) {
         team->number = number;
         executor.prepare(*team);
       }
-      start(*team, number);
+      start(*team, schedule_ ? schedule_->teamFor(number) : number);
       if (executor.run(*team) == Executor::Outcome::Finished)
         finished += team->present;
       else

@@ -15,15 +15,19 @@
 namespace vgpu::vm {
 
 class Executor;
+class Schedule;
 
 class Grid {
 public:
   Grid(const Machine& machine, const Launch& launch, WorkerPool& pool, TeamCache& cache);
+  ~Grid();
 
   void run();
 
   const Machine& machine() const { return machine_; }
   const Launch& launch() const { return launch_; }
+  Schedule* schedule() const { return schedule_.get(); }
+  size_t teamsAside() const { return asideTeams_.size(); }
 
   /// Both unwind out of a team that no longer matters, because a lower one has faulted.
   void awaitTurn(const Team& team, unsigned worker);
@@ -61,6 +65,7 @@ private:
   ptx::Extent teams_{}; // How many along each axis.
   uint64_t teamCount_;
   std::vector<Worker> workers_;
+  std::unique_ptr<Schedule> schedule_;
   WorkerPool::Job job_;
   bool alone_ = true;
   Clock::time_point started_;

@@ -39,6 +39,11 @@ const Op* Executor::runObserved(const Op* op) {
       observer->barrier(dispatch);
 
   const Op* next = op->run(op, *this);
+  // `__syncthreads` has gone straight on, since all the threads were together.
+  if (step.kind == StepKind::Barrier && step.barrier == BarrierKind::Sync && next != suspended())
+    for (Observer* observer : launch.observers)
+      observer->barrierOpened(
+          {*team, team->blockNumber(*bundle, 0), static_cast<unsigned>((*this)[op->a].base), true});
   if (next == suspended() || step.kind >= StepKind::Jump || step.kind == StepKind::Barrier)
     return next;
 
@@ -58,6 +63,40 @@ void Executor::observeRange(unsigned warp, unsigned lane, ptx::Space space, uint
   const Dispatch dispatch(*this, *warpOp);
   for (Observer* observer : launch.observers)
     observer->range({dispatch, warp, lane, placeOf(space, address), size, access});
+}
+
+uint32_t WarpEvent::word(unsigned source, unsigned lane) const {
+  return reinterpret_cast<const uint32_t*>(dispatch.executor().warpSourcePointers[source])[lane];
+}
+
+void Executor::observeWarpStep(unsigned warp, LaneMask members) const {
+  LaneMask lanes = members;
+  if (const Rendezvous* meeting = bundle->rendezvous[warp].get())
+    for (const unsigned lane : Lanes{members & meeting->waiting})
+      lanes &= ~(LaneMask{meeting->ops[lane] != warpOp} << lane);
+  const Dispatch dispatch(*this, *warpOp);
+  for (Observer* observer : launch.observers)
+    observer->warpStep({dispatch, warp, members, lanes});
+}
+
+void Executor::observeOpening(unsigned block, const Barrier& barrier) const {
+  const Block& owner = team->blocks[block];
+  uint32_t waiting = 0;
+  for (const unsigned warp : Lanes{barrier.counted})
+    waiting |= uint32_t{barrier.waiting[warp] != 0} << warp;
+  const bool wholeBlock = std::popcount(waiting) + owner.exitedWarps == team->blockWarps;
+  for (Observer* observer : launch.observers)
+    observer->barrierOpened({*team, block, static_cast<unsigned>(&barrier - owner.barriers->data()),
+                             wholeBlock, barrier.counted, waiting});
+}
+
+void Executor::failIfStuck(const Op* loop) {
+  for (Observer* observer : launch.observers)
+    if (observer->isStuck(*this, loop)) {
+      if (loop)
+        park({loop, path.warps, path.lanes});
+      reportWhereThreadsAre(FaultKind::Deadlock, "threads spin in a loop that nothing can end");
+    }
 }
 
 } // namespace vgpu::vm

@@ -31,6 +31,9 @@ unsigned chooseWarps(const Launch& launch, const TeamShape& shape, unsigned work
 
 unsigned dispatchWarps(const Launch& launch, const TeamShape& shape,
                        const MachineOptions& options) {
+  for (const Observer* observer : launch.observers)
+    if (observer->needs().seed)
+      return 1;
   // Where the order of warps can show, it must not depend on any setting.
   const Kernel& fast = launch.observers.empty()
                            ? *launch.kernel

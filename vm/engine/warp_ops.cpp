@@ -16,6 +16,8 @@ public:
     view.sources_ = x.warpSourcePointers.data();
     view.results_ = x.warpResultPointers.data();
     x.warpOp = op;
+    if (!x.launch.observers.empty())
+      x.observeWarpStep(warp, mask);
     op->step->warps->function(view);
   }
 };

@@ -3,6 +3,7 @@
 // Lanes may meet from different instructions of one name, so what a step does depends on the name
 // alone, and even literal operands reach it as sources.
 #include "vm/isa/family.h"
+#include "vm/isa/shuffle.h"
 
 #include <algorithm>
 #include <functional>
@@ -34,22 +35,13 @@ template <class Test> LaneMask lanesWhere(Test test) {
   return found;
 }
 
-enum class Shuffle : uint8_t { Up, Down, Butterfly, Index };
-
 template <Shuffle Kind> void shuffle(Warp& warp) {
   const auto values = warp.in(0), steps = warp.in(1), bounds = warp.in(2);
   alignas(64) Words from;
-  warp.outPredicate(1) = lanesWhere([&](unsigned unsignedLane) {
-    const auto lane = static_cast<int32_t>(unsignedLane);
-    const int32_t step = steps[lane] & 31, segment = bounds[lane] >> 8 & 31;
-    const int32_t first = lane & segment, limit = first | (bounds[lane] & 31 & ~segment);
-    const int32_t source = Kind == Shuffle::Up          ? lane - step
-                           : Kind == Shuffle::Down      ? lane + step
-                           : Kind == Shuffle::Butterfly ? lane ^ step
-                                                        : first | (step & ~segment);
-    const bool inRange = Kind == Shuffle::Up ? source >= limit : source <= limit;
-    from[lane] = inRange ? source : lane;
-    return inRange;
+  warp.outPredicate(1) = lanesWhere([&](unsigned lane) {
+    const ShuffleSource source = shuffleSource(Kind, lane, steps[lane], bounds[lane]);
+    from[lane] = source.lane;
+    return source.inRange;
   });
   const auto results = warp.out(0);
 #pragma GCC unroll 8
@@ -64,7 +56,7 @@ template <Shuffle Kind> void shuffleOnTarget(Warp& warp) {
 void decodeShuffle(const Instruction& instruction, Emitter& emitter) {
   constexpr std::array kinds{shuffleOnTarget<Shuffle::Up>, shuffleOnTarget<Shuffle::Down>,
                              shuffleOnTarget<Shuffle::Butterfly>, shuffleOnTarget<Shuffle::Index>};
-  emitCollective(instruction, emitter, 2, kinds[*instruction.which({"up", "down", "bfly", "idx"})]);
+  emitCollective(instruction, emitter, 2, kinds[static_cast<size_t>(shuffleOf(instruction))]);
 }
 
 LaneMask ayes(const Warp& warp) { return warp.inPredicate(0) & warp.mask(); }

@@ -5,6 +5,7 @@
 #include "vm/isa/family.h"
 #include "vm/isa/operand_rules.h"
 #include "vm/isa/warp_steps.h"
+#include "vm/machine.h"
 #include "vm/matrix/syntax.h"
 #include "vm/windows.h"
 
@@ -25,10 +26,11 @@ class SharedMatrix {
 public:
   /// Usually a row of 16 bytes in memory runs along K. If `transposed`, it runs across.
   SharedMatrix(Warp& warp, uint64_t descriptor, bool transposed)
-      : warp_(warp), memory_(warp.shared()), start_(field(descriptor, 0)),
-        leading_(field(descriptor, 16)), stride_(field(descriptor, 32)),
-        phase_(descriptor >> 49 & 7), chunks_(std::array{1U, 8U, 4U, 2U}[descriptor >> 62]),
-        transposed_(transposed) {}
+      : warp_(warp),
+        memory_(warp.launch().observers.empty() ? warp.shared() : std::span<std::byte>()),
+        start_(field(descriptor, 0)), leading_(field(descriptor, 16)),
+        stride_(field(descriptor, 32)), phase_(descriptor >> 49 & 7),
+        chunks_(std::array{1U, 8U, 4U, 2U}[descriptor >> 62]), transposed_(transposed) {}
 
   /// Reads the tile of a group of 8 rows of A, or columns of B, at a step along K.
   Tile read(unsigned group, unsigned step, TileWords& words) const {
@@ -68,7 +70,7 @@ private:
   }
 
   Warp& warp_;
-  std::span<const std::byte> memory_;
+  std::span<const std::byte> memory_; // Empty if observers must see each access.
   uint32_t start_, leading_, stride_, phase_;
   unsigned chunks_; ///< In a swizzled line, or 1 without swizzling.
   bool transposed_;
