@@ -208,7 +208,9 @@ private:
                 .origin = steps_[first].origin,
                 .transfer = {steps_[first].transfer.bytes, static_cast<uint8_t>(loads.size())}};
     const bool irregular = varying_[gather.sources[0].id];
-    if (!irregular && (loads.size() == 1 || !varying_[steps_[first].results[0].id]))
+    // With a pattern, a gather gains by fetching each line once, and shared memory is in the cache.
+    if (!irregular && (loads.size() == 1 || !varying_[steps_[first].results[0].id] ||
+                       steps_[first].space == ptx::Space::Shared))
       return;
     std::vector<size_t> members =
         irregular ? indexing(gather, loads.size(), first) : std::vector<size_t>{};

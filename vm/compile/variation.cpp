@@ -13,13 +13,17 @@ enum Trait : uint8_t {
   NeedsOneBlock = 8,
 };
 
-bool keepsPatterns(const Step& step) {
+bool keepsPatterns(const Step& step, unsigned threadSources) {
   const Algebra algebra = step.options.algebra;
+  if (algebra == Algebra::Xor && step.kernel->result != Width::Predicate)
+    return threadSources == 0;
+  if (algebra == Algebra::Multiply)
+    return threadSources < 2;
   return step.kind == StepKind::Lanes && algebra != Algebra::None &&
          algebra < Algebra::FloatMultiply;
 }
 
-uint8_t traitsOf(const Step& step, uint8_t sources) {
+uint8_t traitsOf(const Step& step, uint8_t sources, unsigned threadSources) {
   using enum ptx::Special;
   if (step.kind == StepKind::Special) {
     const ptx::Special special = step.special;
@@ -28,7 +32,7 @@ uint8_t traitsOf(const Step& step, uint8_t sources) {
       return ByThread;
     return (special == Ctaid || special == Clusterid) && step.offset == 0 ? ByBlock : 0;
   }
-  if (step.kind == StepKind::SharedOrigin || keepsPatterns(step))
+  if (step.kind == StepKind::SharedOrigin || keepsPatterns(step, threadSources))
     return sources;
   if (step.kind == StepKind::Warps || step.kind == StepKind::Atomic ||
       step.space == ptx::Space::Local)
@@ -47,10 +51,13 @@ Variation estimateVariation(const Routine& routine) {
   Variation variation;
   const auto visit = [&](const Step& step, uint8_t kept) {
     uint8_t sources = 0;
-    for (const Value source : step.sources)
+    unsigned threadSources = 0;
+    for (const Value source : step.sources) {
       sources |= traits[source.id];
+      threadSources += traits[source.id] & ByThread;
+    }
     for (const Value result : step.results)
-      traits[result.id] |= traitsOf(step, sources) & kept;
+      traits[result.id] |= traitsOf(step, sources, threadSources) & kept;
     const bool steers = step.accessesMemory() || step.kind == StepKind::Branch;
     if (steers && (traits[step.sources[0].id] & (NeedsOneBlock | Irregular)) == NeedsOneBlock)
       variation.suitsGangs = false;

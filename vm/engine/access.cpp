@@ -15,6 +15,30 @@ const Op* followPlan(const Op* op, Executor& x) {
   return plan.action(op, x, plan.host + offset, *plan.pattern, x[op->result]);
 }
 
+/// Whether the active lanes are inside the window, and the idle ones at least inside its margin.
+bool fitsWithMargin(const Path& path, const Window& window, const Pattern& pattern, uint64_t start,
+                    unsigned size) {
+  const uint64_t reach = start - window.begin + kSharedMargin;
+  if (window.kind != Window::Kind::Shared || window.size < size ||
+      reach > window.size + 2 * kSharedMargin ||
+      reach + pattern.max + size > window.size + 2 * kSharedMargin)
+    return false;
+  const auto least = static_cast<int32_t>(window.begin - start);
+  const auto most = static_cast<int32_t>(least + window.size - size);
+  for (const unsigned warp : Warps{path.warps}) {
+    if (pattern.warpMin[warp] >= least && pattern.warpMax[warp] <= most)
+      continue;
+    // In a run the first and the last active lane are the extremes.
+    const LaneMask lanes = path.lanes[warp];
+    const LaneMask ends = (lanes & -lanes) | std::bit_floor(lanes);
+    for (const unsigned lane : Lanes{pattern.run == kWarpSize ? ends : lanes})
+      if (const auto offset = static_cast<int32_t>(pattern.offsets[warp * kWarpSize + lane]);
+          offset < least || offset > most)
+        return false;
+  }
+  return true;
+}
+
 } // namespace
 
 bool makePlan(const Op* op, Executor& x) {
@@ -28,11 +52,14 @@ bool makePlan(const Op* op, Executor& x) {
     const unsigned warp = *Warps{x.path.warps};
     const unsigned lane = *Lanes{x.path.lanes[warp]};
     const uint64_t first = start + pattern.offsets[warp * kWarpSize + lane];
-    if (window.kind == Window::Kind::Local || window.holds(first, size))
+    if (window.kind == Window::Kind::Local)
       return false;
-    aim(op, x, warp, lane, first);
+    if (!window.holds(first, size))
+      aim(op, x, warp, lane, first);
+    if (!window.holds(start, span) && !fitsWithMargin(x.path, window, pattern, start, size))
+      return false;
   }
-  if (!window.holds(start, span) || ((start | pattern.bits) & (size - 1)) != 0)
+  if (((start | pattern.bits) & (size - 1)) != 0)
     return false;
   if (window.plan.seen == &pattern)
     return true;
@@ -41,8 +68,8 @@ bool makePlan(const Op* op, Executor& x) {
                                : x.bundle->patterns.derive({Recipe::Rule::Linear, &pattern,
                                                             x.bundle->sharedOffset.pattern, 1});
   if (biased.pattern)
-    window.plan = {&pattern, window.size - span + 1, size - 1, window.host + biased.base,
-                   biased.pattern};
+    window.plan = {&pattern, span <= window.size ? window.size - span + 1 : 0, size - 1,
+                   window.host + biased.base, biased.pattern};
   return biased.pattern != nullptr;
 }
 

@@ -34,7 +34,8 @@ inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_
 }
 
 /// Makes the window's plan, but for its action, fit the op's address. False unless that has a
-/// pattern, and the accesses of all lanes, idle ones too, are aligned and inside the window.
+/// pattern, and the accesses of all lanes are aligned and inside the window. Those of idle lanes
+/// may be in the margin of shared memory.
 bool makePlan(const Op* op, Executor& x);
 
 /// Calls `near(lane, pointer)` for each of the lanes, lowest first, or `local(lane, address)` for
@@ -46,7 +47,6 @@ template <unsigned Size, class Word, class Near, class Local>
   const Window& window = x.windows[op->memo];
   while (true) {
     const uint64_t shift = origin - window.begin;
-    const uint64_t misalignment = window.begin & (Size - 1);
     if (window.kind == Window::Kind::Local) {
       const uint64_t bytes = x.bundle->localBytes;
       for (; lanes != 0; lanes &= lanes - 1) {
@@ -57,13 +57,27 @@ template <unsigned Size, class Word, class Near, class Local>
         local(*Lanes{lanes}, address);
       }
     } else {
-      std::byte* const host = window.host + window.bias[warp];
-      const uint64_t limit = window.size < Size ? 0 : window.size - Size + 1;
-      for (; lanes != 0; lanes &= lanes - 1) {
-        const uint64_t offset = words[*Lanes{lanes}] + shift;
-        if (offset >= limit || (offset + misalignment) % Size != 0) [[unlikely]]
-          break;
-        near(*Lanes{lanes}, host + offset);
+      // Counted from the first aligned address, and rotated so that a misaligned one is huge.
+      const uint64_t skipped = -window.begin & (Size - 1);
+      std::byte* const host = window.host + window.bias[warp] + skipped;
+      const uint64_t count = window.size < skipped ? 0 : (window.size - skipped) / Size;
+      const auto visit = [&](size_t lane) {
+        const uint64_t index = std::rotr(words[lane] + (shift - skipped), std::countr_zero(Size));
+        if (index >= count) [[unlikely]]
+          return false;
+        near(lane, host + index * Size);
+        return true;
+      };
+      if (lanes == kAllLanes) {
+        size_t lane = 0;
+#pragma GCC unroll 4
+        for (; lane < kWarpSize; ++lane)
+          if (!visit(lane))
+            break;
+        lanes = static_cast<LaneMask>(uint64_t{kAllLanes} << lane);
+      } else {
+        while (lanes != 0 && visit(*Lanes{lanes}))
+          lanes &= lanes - 1;
       }
     }
     if (lanes == 0)

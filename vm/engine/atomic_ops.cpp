@@ -19,7 +19,7 @@ public:
       x.open(op, result_);
   }
 
-  void run() {
+  [[gnu::always_inline]] void run() {
     for (const unsigned warp : Warps{x_.path.warps})
       addresses_.wide ? runWarp<uint64_t>(warp) : runWarp<uint32_t>(warp);
     x_.wrote |= changed_;
@@ -28,19 +28,33 @@ public:
   }
 
 private:
-  template <class Word> void runWarp(unsigned warp) {
+  template <class Word> [[gnu::always_inline]] void runWarp(unsigned warp) {
     const auto* b = reinterpret_cast<const Lane*>(b_.warp(warp));
     const auto* c = reinterpret_cast<const Lane*>(c_.warp(warp));
     Lane* old = result_.ownLanes<Lane>(warp);
     const Window& window = x_.windows[op_->memo];
+    const auto* words = reinterpret_cast<const Word*>(addresses_.words.warp(warp));
+    const auto refuse = [&](unsigned lane, uint64_t) {
+      x_.fault(op_, warp, lane, FaultKind::IllegalInstruction,
+               "an atomic cannot reach local memory", {}, ptx::Space::Local);
+    };
     const bool add = operation_.integerAdd;
+    // Counting in shared memory is the commonest atomic by far.
+    if (add && !wanted_ && op_->step->space == ptx::Space::Shared) {
+      forEachAddress<sizeof(T)>(
+          op_, x_, warp, x_.path.lanes[warp], addresses_.origin, words,
+          [b](unsigned lane, std::byte* memory) { *reinterpret_cast<T*>(memory) += b[lane]; },
+          refuse);
+      changed_ = true;
+      return;
+    }
+
     // Neighbouring lanes with one global address make one host atomic.
     T* place = nullptr;
     LaneMask group = 0;
     Lane changes = 0;
     forEachAddress<sizeof(T)>(
-        op_, x_, warp, x_.path.lanes[warp], addresses_.origin,
-        reinterpret_cast<const Word*>(addresses_.words.warp(warp)),
+        op_, x_, warp, x_.path.lanes[warp], addresses_.origin, words,
         [&](unsigned lane, std::byte* memory) {
           T* const word = reinterpret_cast<T*>(memory);
           if (window.kind == Window::Kind::Shared) {
@@ -56,10 +70,7 @@ private:
             updateGlobal(std::exchange(place, word), std::exchange(group, 0), b, c, old);
           group |= LaneMask{1} << lane;
         },
-        [&](unsigned lane, uint64_t) {
-          x_.fault(op_, warp, lane, FaultKind::IllegalInstruction,
-                   "an atomic cannot reach local memory", {}, ptx::Space::Local);
-        });
+        refuse);
     updateGlobal(place, group, b, c, old);
     changed_ |= changes != 0;
   }

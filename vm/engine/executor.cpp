@@ -44,6 +44,30 @@ template <class Chooser> Path divide(Bundle& bundle, Path& path, Chooser chosen)
   return part;
 }
 
+/// The same for a predicate's words, eight warps at a time. Returns the warps of both parts.
+std::pair<WarpMask, WarpMask> divideByWords(LaneMask* lanes, LaneMask* taken, const LaneMask* words,
+                                            LaneMask flip, WarpMask warps) {
+  constexpr unsigned kGroup = 8;
+  WarpMask part = 0;
+  WarpMask rest = 0;
+  for (size_t first = 0; first < static_cast<size_t>(std::bit_width(warps)); first += kGroup) {
+    uint32_t both = 0;
+    VGPU_INDEPENDENT_LANES
+    for (size_t index = 0; index < kGroup; ++index) {
+      const size_t warp = first + index;
+      const LaneMask chosen = lanes[warp] & (words[warp] ^ flip);
+      const LaneMask left = lanes[warp] ^ chosen;
+      taken[warp] = chosen;
+      lanes[warp] = left;
+      both |= (detail::kLaneBits[index] & -LaneMask{chosen != 0}) |
+              (detail::kLaneBits[kGroup + index] & -LaneMask{left != 0});
+    }
+    part |= WarpMask{both & 0xFF} << first;
+    rest |= WarpMask{both >> kGroup} << first;
+  }
+  return {part & warps, rest & warps};
+}
+
 bool hasPath(const Bundle& bundle, Path::State state) {
   return std::ranges::count(bundle.paths, state, &Path::state) > 0;
 }
@@ -75,10 +99,13 @@ void Executor::mergePatterned(const Op* op, Patterned value) const {
 
 Path Executor::split(const Register& predicate, bool when) {
   const LaneMask flip = when ? 0 : kAllLanes;
-  const Stream bits = predicate.stream;
-  return divide(*bundle, path, [=](unsigned warp) {
-    return *reinterpret_cast<const LaneMask*>(bits.warp(warp)) ^ flip;
-  });
+  if (predicate.periodic())
+    return divide(*bundle, path, [taken = predicate.bits(0) ^ flip](unsigned) { return taken; });
+  LaneMask* const taken = bundle->newLanes();
+  const auto [part, rest] = compiledFor<divideByWords>(machine.options().target)(
+      path.lanes, taken, predicate.lanes<LaneMask>(0), flip, path.warps);
+  path.warps = rest;
+  return {nullptr, part, taken};
 }
 
 void Executor::park(const Path& other) {
@@ -91,7 +118,7 @@ void Executor::park(const Path& other) {
       bundle->release(other.lanes);
       return;
     }
-  bundle->paths.push_back(other);
+  bundle->paths.emplace_back(other.op, other.warps, other.lanes, other.state);
 }
 
 const Op* Executor::wait(const Op* next) {
@@ -165,8 +192,11 @@ const Op* Executor::reschedule(const Op* next) {
     absorb(chosen, path);
     bundle->release(path.lanes);
   }
-  path = chosen;
-  chosen = paths.back();
+  // Field by field, since some were just written so.
+  path.warps = chosen.warps;
+  path.lanes = chosen.lanes;
+  if (&chosen != &paths.back())
+    chosen = paths.back();
   paths.pop_back();
   surveyPaths();
   return lowest;

@@ -17,11 +17,11 @@ ptx::Extent TeamShape::indexOf(unsigned thread) const {
 Team::Team(TeamShape teamShape, Target target)
     : shape(std::move(teamShape)), code(codeFor(*shape.program, target)),
       blockWarps(shape.blockWarps()), blocks(shape.blocks()) {
-  // The unused first KB of each block's addresses overlaps the block before it.
+  // The unused first KB of each block's addresses overlaps what lies before it.
+  static_assert(kSharedMargin >= kSharedBase);
   constexpr size_t kLine = 64;
-  const size_t bytes = blocks.size() * shape.sharedStride();
-  shared_.resize(kSharedBase + bytes + kLine);
-  sharedStart_ = shared_.data() + kSharedBase;
+  shared_.resize(blocks.size() * shape.sharedStride() + 2 * kSharedMargin + kLine);
+  sharedStart_ = shared_.data() + kSharedMargin;
   sharedStart_ += -reinterpret_cast<uintptr_t>(sharedStart_) % kLine;
 
   const ptx::Extent& cluster = shape.cluster;

@@ -32,6 +32,9 @@ struct TeamShape {
   ptx::Extent indexOf(unsigned thread) const;
 };
 
+/// Spare bytes around a team's shared memory, which a load may read for its idle lanes.
+constexpr uint32_t kSharedMargin = 4096;
+
 constexpr unsigned kBarriers = 16;
 constexpr unsigned kMaxBlockWarps = 32;
 

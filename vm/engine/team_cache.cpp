@@ -7,8 +7,8 @@
 namespace vgpu::vm {
 namespace {
 
-/// What a bundle's registers may take of a first-level cache.
-constexpr uint32_t kCacheBytes = 32 * 1024;
+/// What a bundle's registers, or a gang's shared memory, may take of the caches nearest to a core.
+constexpr uint32_t kCacheBytes = 96 * 1024;
 /// With fewer warps, dispatch costs more than cache misses do.
 constexpr unsigned kFewestWarps = 8;
 /// Each worker should get a few teams, so that they finish together.
@@ -22,11 +22,12 @@ unsigned chooseWarps(const Launch& launch, const TeamShape& shape, unsigned work
   const unsigned blockWarps = shape.blockWarps();
   if (warps <= blockWarps)
     return warps;
-  // In a gang, loads from shared memory are never uniform and leave no views.
-  if (!program.suitsGangs || shape.sharedBytes > 0)
-    return blockWarps <= 2 && shape.sharedBytes <= kCacheBytes / 8 ? kFewestWarps : blockWarps;
+  if (!program.suitsGangs && blockWarps > 2)
+    return blockWarps;
   const uint64_t share = volumeOf(launch.grid) / (workers == 1 ? 1 : kTeamsPerWorker * workers);
-  return std::min<uint64_t>(warps / blockWarps, std::max<uint64_t>(share, 1)) * blockWarps;
+  const uint64_t room = kCacheBytes / 2 / (shape.sharedBytes + 1);
+  const uint64_t gang = (program.suitsGangs ? warps : kFewestWarps) / blockWarps;
+  return std::max<uint64_t>(std::min({gang, share, room}), 1) * blockWarps;
 }
 
 unsigned dispatchWarps(const Launch& launch, const TeamShape& shape,
