@@ -1,7 +1,7 @@
 #include "runtime/containers.h"
 
 #include "frontend/input_limits.h"
-#include "runtime/elf_file.h"
+#include "runtime/cubin_ptx.h"
 #include "runtime/status.h"
 
 #include <lz4.h>
@@ -190,11 +190,8 @@ private:
       result_.kernels = cubin.kernels();
     if (!result_.sources.empty())
       return;
-    for (const std::string_view lines : cubin.sections(".nv_debug_ptx_txt")) {
-      std::string code(lines);
-      std::ranges::replace(code, '\0', '\n');
+    for (std::string& code : embeddedPtx(cubin))
       addSource(std::move(code));
-    }
   }
 
   [[noreturn]] void failNoPtx() const {

@@ -66,6 +66,14 @@ std::string_view ElfFile::string(uint64_t table, uint64_t offset) const {
 
 std::vector<std::string_view> ElfFile::sections(std::string_view name) const {
   std::vector<std::string_view> found;
+  for (const auto& named : namedSections(name))
+    found.push_back(named.second);
+  return found;
+}
+
+std::vector<std::pair<std::string_view, std::string_view>>
+ElfFile::namedSections(std::string_view name) const {
+  std::vector<std::pair<std::string_view, std::string_view>> found;
   uint64_t total = 0;
   for (unsigned index = 0; index < header_.e_shnum; ++index) {
     const Elf64_Shdr each = section(index);
@@ -73,7 +81,7 @@ std::vector<std::string_view> ElfFile::sections(std::string_view name) const {
     if (!title.starts_with(name) ||
         title.find_first_not_of(".0123456789", name.size()) != std::string_view::npos)
       continue;
-    total += found.emplace_back(contents(each)).size();
+    total += found.emplace_back(title, contents(each)).second.size();
     if (total > image_.size())
       failMalformed("its sections overlap");
   }

@@ -32,6 +32,9 @@ public:
   unsigned architecture() const;
   /// The contents of the sections called `name`, or `name` and a dot and a number.
   std::vector<std::string_view> sections(std::string_view name) const;
+  /// The same, each after its full name.
+  std::vector<std::pair<std::string_view, std::string_view>>
+  namedSections(std::string_view name) const;
   KernelUsages kernels() const;
 
 private:
