@@ -78,3 +78,27 @@ set_source_files_properties(
   ${generated}/driver_entries.cpp ${generated}/driver_stubs.cpp ${generated}/cudart_entries.cpp
   ${generated}/cudart_stubs.cpp PROPERTIES COMPILE_OPTIONS "-Wno-missing-declarations;-O1")
 set_source_files_properties(cudart/kernels.cpp PROPERTIES COMPILE_OPTIONS -Wno-missing-declarations)
+
+# libcudart.so.12 is the same shim, compiled against CUDA 12's headers. scripts/cuda12 asks for it.
+set(VGPU_CUDA12_INCLUDE_DIR "" CACHE PATH "The folder of CUDA 12's cuda_runtime_api.h")
+if(VGPU_CUDA12_INCLUDE_DIR)
+  set(older ${CMAKE_CURRENT_BINARY_DIR}/cuda12)
+  set(older_generated ${older}/generated/cudart_entries.cpp ${older}/generated/cudart_stubs.cpp)
+  add_custom_command(
+    OUTPUT ${older}/stamp
+    BYPRODUCTS ${older_generated} ${older}/generated/cudart_api.h ${older}/generated/cudart_errors.inc
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/exports.py --cuda12
+            --compiler ${CMAKE_CXX_COMPILER} --include ${VGPU_CUDA12_INCLUDE_DIR}
+            --output ${older}/generated
+    # The driver under it is still CUDA 13's.
+    COMMAND ${CMAKE_COMMAND} -E create_symlink ${CUDA_INCLUDE_DIR}/cuda.h ${older}/cuda.h
+    COMMAND ${CMAKE_COMMAND} -E touch ${older}/stamp
+    DEPENDS exports.py cudart/forwarded.txt cudart/12/forwarded.txt cudart/12/older.cpp ${cudart_sources})
+  add_shared_library(cudart12 cudart/12/libcudart.map
+    ${cudart_sources} cudart/12/older.cpp ${older_generated} ${older}/stamp)
+  target_include_directories(cudart12 SYSTEM BEFORE PRIVATE ${older} ${VGPU_CUDA12_INCLUDE_DIR})
+  target_compile_options(cudart12 PRIVATE -Wno-missing-declarations -O1)
+  target_link_libraries(cudart12 PRIVATE vgpu_shared)
+  set_target_properties(cudart12 PROPERTIES OUTPUT_NAME cudart SUFFIX .so.12)
+  install(TARGETS cudart12 LIBRARY DESTINATION lib)
+endif()

@@ -88,7 +88,8 @@ def versioned(base: str, version: int) -> str:
 class Api:
     """The symbols that one library exports, and what stands behind each."""
 
-    def __init__(self, library: Library, toolkit: Toolkit) -> None:
+    def __init__(self, library: Library, toolkit: Toolkit, changes: str | None = None) -> None:
+        """`changes` is a subfolder with what another version of the library has different."""
         self.library = library
         self.text = toolkit.preprocess(library.headers)
         declared = prototypes(library, self.text)
@@ -107,13 +108,16 @@ class Api:
             if known.issuperset(re.findall(r"\w+", " ".join(types)))
         }
 
-        folder = RUNTIME / library.namespace
-        sources = "\n".join(path.read_text() for path in sorted(folder.glob("*.cpp")))
+        folders = [RUNTIME / library.namespace]
+        folders += [folders[0] / changes] if changes else []
+        sources = "\n".join(path.read_text() for each in folders for path in each.glob("*.cpp"))
         self.defined = set(re.findall(rf"^void ({library.prefix}\w+)\(", sources, re.MULTILINE))
         self.by_hand = set(re.findall(r"^VGPU_ENTRY [^(]*?(\w+)\(", sources, re.MULTILINE))
-        table = folder / "forwarded.txt"
-        rows = table.read_text().splitlines() if table.exists() else []
-        self.forwarded = {row.split()[0]: row.split()[1] for row in rows if row[:2] == "cu"}
+        tables = [table.read_text() for each in folders for table in each.glob("forwarded.txt")]
+        rows = dict(re.findall(r"^(cu\w+) +(\S+)", "".join(tables), re.MULTILINE))
+        self.forwarded = {name: target for name, target in rows.items() if target != "-"}
+        if changes:
+            self.defined &= self.types.keys()
         if unknown := (self.defined | self.forwarded.keys()) - self.types.keys():
             raise SystemExit(f"the toolkit does not declare {', '.join(sorted(unknown))}")
 
@@ -245,15 +249,17 @@ def main() -> None:
     parser.add_argument("--compiler", required=True)
     parser.add_argument("--include", type=Path, required=True, help="the folder of cuda.h")
     parser.add_argument("--output", type=Path, required=True, help="the folder to write to")
+    parser.add_argument("--cuda12", action="store_true", help="write only CUDA 12's libcudart")
     options = parser.parse_args()
     toolkit = Toolkit(options.compiler, options.include)
-    driver, cudart = Api(DRIVER, toolkit), Api(CUDART, toolkit)
-
-    files = {
-        "driver_procedures.inc": procedures(driver, toolkit),
-        "cuda-api.md": manual(driver, cudart, toolkit),
-    }
-    for api in (driver, cudart):
+    files = {}
+    if options.cuda12:
+        apis = [Api(CUDART, toolkit, changes="12")]
+    else:
+        apis = [driver := Api(DRIVER, toolkit), cudart := Api(CUDART, toolkit)]
+        files["driver_procedures.inc"] = procedures(driver, toolkit)
+        files["cuda-api.md"] = manual(driver, cudart, toolkit)
+    for api in apis:
         name = api.library.namespace
         files[f"{name}_api.h"] = api.declarations()
         files[f"{name}_entries.cpp"] = api.entries()

@@ -8,7 +8,7 @@ vgpu_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 vgpu_cache=${XDG_CACHE_HOME:-$HOME/.cache}/vgpu
 
 vgpu_install() {
-  local prefix=$1 file=$vgpu_root/environment.yml tool
+  local prefix=$1 file=$2 tool
   export CONDA_PKGS_DIRS=$vgpu_cache/packages CONDA_REGISTER_ENVS=false
   if command -v micromamba >/dev/null; then
     micromamba create --yes --root-prefix "$vgpu_cache/mamba" --prefix "$prefix" --file "$file"
@@ -31,21 +31,24 @@ vgpu_install() {
 
 # An environment cannot be moved, so it is made in place and marked once it is whole.
 vgpu_create() (
-  local prefix=$1
+  local prefix=$1 file=$2
   mkdir -p "$vgpu_cache" && exec 9>"$vgpu_cache/lock" || exit
   flock --nonblock 9 || { echo "vgpu: waiting for another set-up to finish" && flock 9; } || exit
   [[ -e $prefix/.complete ]] && exit
-  echo "vgpu: installing the compilers and libraries in $prefix (once; about 4 GB)"
+  echo "vgpu: installing ${file#"$vgpu_root/"} in $prefix (once; up to 5 GB)"
   rm -rf "$prefix"
-  vgpu_install "$prefix" && touch "$prefix/.complete"
+  vgpu_install "$prefix" "$file" && touch "$prefix/.complete"
 )
 
-if [[ -z ${VGPU_ENV:-} ]]; then
-  vgpu_prefix=$vgpu_cache/env-$(sha256sum <"$vgpu_root/environment.yml" | cut -c1-12)
-  [[ -e $vgpu_prefix/.complete ]] || vgpu_create "$vgpu_prefix" </dev/null >&2 || return 2
-else
-  vgpu_prefix=$VGPU_ENV
-fi
+# Prints where the environment of a conda file lies, after creating it if need be.
+vgpu_environment() {
+  local file=$vgpu_root/$1 prefix
+  prefix=$vgpu_cache/env-$(sha256sum <"$file" | cut -c1-12)
+  [[ -e $prefix/.complete ]] || vgpu_create "$prefix" "$file" </dev/null >&2 || return 2
+  echo "$prefix"
+}
+
+vgpu_prefix=${VGPU_ENV:-$(vgpu_environment environment.yml)} || return 2
 
 unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS PYTHONHOME PYTHONPATH
 export PATH=$vgpu_prefix/bin:$PATH CMAKE_PREFIX_PATH=$vgpu_prefix PYTHONNOUSERSITE=1

@@ -145,8 +145,6 @@ void readPlaceInSystem(cudaDeviceProp& p, const PropertyReader& read) {
   read(p.pciBusID, cudaDevAttrPciBusId);
   read(p.pciDeviceID, cudaDevAttrPciDeviceId);
   read(p.pciDomainID, cudaDevAttrPciDomainId);
-  read(p.gpuPciDeviceID, cudaDevAttrGpuPciDeviceId);
-  read(p.gpuPciSubsystemID, cudaDevAttrGpuPciSubsystemId);
   read(p.isMultiGpuBoard, cudaDevAttrIsMultiGpuBoard);
   read(p.multiGpuBoardGroupID, cudaDevAttrMultiGpuBoardGroupID);
   read(p.timelineSemaphoreInteropSupported, cudaDevAttrTimelineSemaphoreInteropSupported);
@@ -154,11 +152,15 @@ void readPlaceInSystem(cudaDeviceProp& p, const PropertyReader& read) {
   read(p.gpuDirectRDMAFlushWritesOptions, cudaDevAttrGPUDirectRDMAFlushWritesOptions);
   read(p.gpuDirectRDMAWritesOrdering, cudaDevAttrGPUDirectRDMAWritesOrdering);
   read(p.ipcEventSupported, cudaDevAttrIpcEventSupport);
+#if CUDART_VERSION >= 13000
+  read(p.gpuPciDeviceID, cudaDevAttrGpuPciDeviceId);
+  read(p.gpuPciSubsystemID, cudaDevAttrGpuPciSubsystemId);
   read(p.deviceNumaConfig, cudaDevAttrNumaConfig);
   read(p.deviceNumaId, cudaDevAttrNumaId);
   read(p.hostNumaId, cudaDevAttrHostNumaId);
   read(p.hostNumaMultinodeIpcSupported, cudaDevAttrHostNumaMultinodeIpcSupported);
   read(p.mpsEnabled, cudaDevAttrMpsEnabled);
+#endif
 }
 
 } // namespace

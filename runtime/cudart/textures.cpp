@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <cstring>
+
 namespace vgpu::cudart {
 namespace {
 
@@ -221,7 +223,11 @@ void cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaResourceDes
   forEachFlag(*how, [&](int field, unsigned flag) { description.flags |= field != 0 ? flag : 0; });
   if (how->readMode == cudaReadModeElementType && texel.kind != vm::ChannelKind::Float)
     description.flags |= CU_TRSF_READ_AS_INTEGER;
-  forward(driver::cuTexObjectCreate, texture, &texels, &description, view);
+  // CUDA 12's struct lacks the reserved words at the end.
+  CUDA_RESOURCE_VIEW_DESC fullView{};
+  if (view)
+    std::memcpy(&fullView, view, sizeof *view);
+  driver::cuTexObjectCreate(texture, &texels, &description, view ? &fullView : nullptr);
 }
 
 void cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource, cudaTextureObject_t texture) {

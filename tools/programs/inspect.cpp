@@ -30,7 +30,7 @@ std::optional<std::string> problemWith(StringRef library, const std::string& pro
   if ((library.starts_with("libcudart.so.") || library.starts_with("libcublas")) &&
       !std::filesystem::exists(ownLibraryFolder() / library.str()))
     return formatv("'{0}' needs {1}, and vgpu's libraries are CUDA 13's; build it again with CUDA "
-                   "13, as 'vgpu run' does, or get CUDA 12's runtime with './vgpu --cuda12'",
+                   "13, as 'vgpu run' does, or get CUDA 12's runtime with scripts/cuda12",
                    program, library);
   for (const char* name : kClosedLibraries)
     if (library.starts_with(std::string("lib") + name))
