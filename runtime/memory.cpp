@@ -38,12 +38,14 @@ Lease Memory::allocate(const Request& request) {
 
   // The extra granule is the gap behind memory that kernels see at its host address.
   const uint64_t extent = roundUp(request.size, FreeList::kGranule) + FreeList::kGranule;
-  const uint64_t alignment = !onDevice && request.size >= kPage ? kPage : 1;
+  // A card starts large allocations on a page, and Taichi counts on it.
+  constexpr uint64_t kLarge = uint64_t{1} << 20;
+  const uint64_t alignment = request.size >= (onDevice ? kLarge : kPage) ? kPage : 1;
   Entry entry{.name = request.name};
   entry.backing = arenaFor(extent).take(extent, std::max(alignment, request.alignment));
   if (onDevice) {
     try {
-      entry.addresses = addresses_.take(request.size, request.alignment);
+      entry.addresses = addresses_.take(request.size, std::max(alignment, request.alignment));
     } catch (const Failure&) {
       arenaFor(extent).giveBack(entry.backing);
       throw;

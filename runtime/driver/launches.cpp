@@ -253,6 +253,12 @@ void cuFuncSetSharedMemConfig(CUfunction function, CUsharedconfig config) {
   require(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
 }
 
+/// PyCUDA calls this before each launch. Only cuLaunch and cuLaunchGrid would use the shape.
+void cuFuncSetBlockShape(CUfunction function, int x, int y, int z) {
+  functionOf(function);
+  require(x > 0 && y > 0 && z > 0);
+}
+
 void cuFuncGetModule(CUmodule* module, CUfunction function) {
   given(module) = functionOf(function).moduleHandle;
 }

@@ -32,7 +32,13 @@ stream.sync()
 address = int(buffer.handle)
 check(driver.cuMemcpyHtoD(address, values, values.nbytes))
 
-launch(stream, LaunchConfig(grid=4, block=256), cubin.get_kernel("square"), buffer, np.int32(values.size))
+launch(
+    stream,
+    LaunchConfig(grid=4, block=256),
+    cubin.get_kernel("square"),
+    buffer,
+    np.int32(values.size),
+)
 stream.sync()
 
 module = check(driver.cuModuleLoadData(cubin.code))

@@ -217,3 +217,22 @@ TEST_CASE_METHOD(Gpu, "a captured copy reads back as it was given", "[graphs]") 
   CHECK(copy.extent.width == 8);
   CHECK(copy.kind == cudaMemcpyDeviceToHost);
 }
+
+// cuda.h gives these names to the second versions, but tinygrad looks the first ones up.
+#undef cuGraphAddKernelNode
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1*);
+
+TEST_CASE_METHOD(Gpu, "a kernel node can be described by the first version of its struct",
+                 "[graphs]") {
+  int* number = upload({4});
+  int digit = 2;
+  void* arguments[] = {static_cast<void*>(&number), &digit};
+  CUDA_KERNEL_NODE_PARAMS_v1 call = {nullptr, 1, 1, 1, 1, 1, 1, 0, arguments, nullptr};
+  OK(cuKernelGetFunction(&call.func, kernel("append")));
+  cudaGraph_t graph = emptyGraph();
+  CUgraphNode node = nullptr;
+  OK(cuGraphAddKernelNode(&node, graph, nullptr, 0, &call));
+  OK(cudaGraphLaunch(instantiate(graph), nullptr));
+  CHECK(download(number) == Ints{42});
+}

@@ -206,3 +206,10 @@ TEST_CASE_METHOD(Gpu, "limits are rounded as on the card", "[memory]") {
   CHECK(granted(cudaLimitMallocHeapSize, 10000001) == 10027008);
   CHECK(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4) == cudaErrorUnsupportedLimit);
 }
+
+TEST_CASE_METHOD(Gpu, "a large allocation starts on a page", "[memory]") {
+  upload({1});
+  void* large = nullptr;
+  OK(cudaMalloc(&large, 3 << 20));
+  CHECK(addressOf(large) % 4096 == 0);
+}

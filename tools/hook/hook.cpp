@@ -69,6 +69,15 @@ void adjustLinker(std::span<char*> commandLine) {
   }
 }
 
+/// GCC's offload compiler has ptxas check its PTX for a GPU that ptxas 13 no longer knows.
+void adjustPtxas(std::span<char*> commandLine) {
+  if (!std::ranges::count(commandLine, std::string_view("/dev/null")))
+    return;
+  for (char*& argument : commandLine)
+    if (const std::string_view name = argument; name.size() == 5 && name > "sm_2" && name < "sm_75")
+      argument = strdup("sm_75");
+}
+
 /// glibc gives constructors the arguments that `main` is about to get.
 [[gnu::constructor]] void adjustBuildTool(int count, char** arguments) {
   if (count == 0)
@@ -78,6 +87,8 @@ void adjustLinker(std::span<char*> commandLine) {
   program.remove_prefix(program.find_last_of("/-") + 1); // Also x86_64-linux-gnu-ld.
   if (program == "nvcc")
     adjustNvcc(commandLine);
+  else if (program == "ptxas")
+    adjustPtxas(commandLine);
   else if (program == "ld" || program.starts_with("ld."))
     adjustLinker(commandLine);
 }
