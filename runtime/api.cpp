@@ -24,6 +24,7 @@ struct Buffer::State {
   std::shared_ptr<const void> owner; ///< Keeps the memory there: a context or a module.
   rt::Lease lease;
   rt::Allocation memory;
+  rt::Instruments& instruments;
 };
 
 struct Module::State {
@@ -140,11 +141,12 @@ size_t Buffer::size() const { return state_->memory.size; }
 std::span<std::byte> Buffer::bytes() const { return {state_->memory.host, size()}; }
 
 void Buffer::write(std::span<const std::byte> from, size_t offset) const {
-  std::ranges::copy(from, part(*this, offset, from.size()).begin());
+  state_->instruments.copy({part(*this, offset, from.size()).data()},
+                           {const_cast<std::byte*>(from.data())}, {from.size()});
 }
 
 void Buffer::read(std::span<std::byte> into, size_t offset) const {
-  std::ranges::copy(part(*this, offset, into.size()), into.begin());
+  state_->instruments.copy({into.data()}, {part(*this, offset, into.size()).data()}, {into.size()});
 }
 
 const KernelInfo& Kernel::info() const { return state_->info; }
@@ -197,7 +199,8 @@ Buffer Module::variable(std::string_view name) const {
       names.push_back(variable.name);
   }
   const auto memory = state_->module->variable(chooseSymbol(names, name, "variable"));
-  return Buffer(std::make_shared<Buffer::State>(state_->module, nullptr, *memory));
+  return Buffer(std::make_shared<Buffer::State>(
+      state_->module, nullptr, *memory, state_->module->context().hardware().instruments()));
 }
 
 Device::Device(const DeviceOptions& options)
@@ -209,7 +212,8 @@ Device::Device(const DeviceOptions& options)
 Buffer Device::allocate(size_t size, std::string_view name) const {
   const rt::Lease lease = state_->context->hardware().memory().allocate(
       {.size = size, .name = name.empty() ? "" : text("buffer '", name, "'"), .zeroed = true});
-  return Buffer(std::make_shared<Buffer::State>(state_->context, lease, *lease));
+  return Buffer(std::make_shared<Buffer::State>(state_->context, lease, *lease,
+                                                state_->context->hardware().instruments()));
 }
 
 Module Device::load(std::string_view image, std::string_view name) const {

@@ -169,11 +169,16 @@ private:
   void adviseOnCoalescing(const LineAccess& access) {
     const Example& example = *access.example;
     const Traffic& traffic = access.traffic;
+    // No order of threads would improve on a few shared elements, or on a fragment's rows.
+    if (perRequest(traffic) <= 4 || sites_[access.site].style == prof::Style::Rows)
+      return;
     const uint64_t stride = strideOf(example);
     const std::string fix =
         stride == example.request.size ? "start each warp at a multiple of 32 bytes"
         : stride != 0 && stride < prof::kLineBytes && example.cost.units < 1.1 * perRequest(traffic)
-            ? formatv("threads are {0} bytes apart, so give each field an array of its own", stride)
+            ? formatv("threads are {0} bytes apart; if these are structs, give each field its own "
+                      "array",
+                      stride)
                   .str()
             : "let neighbouring threads use neighbouring elements";
     add("uncoalesced", access.site, saving(access.seconds, {L1, L2, Dram}, excess(traffic)),
@@ -215,7 +220,7 @@ private:
   void adviseOnReuse() {
     const double loaded = 1.0 * prof::kSectorBytes * totals_.traffic[Kind::GlobalLoad].ideal;
     const double reuse = loaded / std::max<double>(counts_.footprintBytes, 1);
-    if (reuse < 8 || totals_.traffic[Kind::SharedLoad].requests != 0)
+    if (reuse < 16 || totals_.traffic[Kind::SharedLoad].requests != 0)
       return;
     const uint32_t site = heaviest([&](uint32_t index) -> uint64_t {
       const uint32_t access = sites_[index].access;
@@ -304,7 +309,11 @@ std::vector<Advice> adviceFor(const Timeline& timeline) {
       "copies of pageable memory run at a fifth of PCIe's rate; allocate it with cudaMallocHost");
   add("page-faults", savedAs(Activity::FaultsToDevice, Activity::Prefetch),
       "kernels fetch managed memory fault by fault; call cudaMemPrefetchAsync before them");
-  add("no-overlap", timeline.missedOverlap(),
+  // Beside a short kernel, one copy in and one out only set up a measurement and check it.
+  const uint64_t trips =
+      std::min(timeline.sum(Activity::ToDevice).count, timeline.sum(Activity::ToHost).count);
+  const bool pipeline = trips >= 2 || kernels > timeline.missedOverlap();
+  add("no-overlap", pipeline ? timeline.missedOverlap() : 0,
       "copies and kernels take turns; cut the data into pieces, and give each its own stream");
 
   double copying = 0;

@@ -9,8 +9,8 @@
 namespace vgpu::rt::host_clock {
 namespace {
 
-// Together they give launch/{stream,events,synchronised} in tools/fit/timing/h100.txt.
-constexpr double kIssueSeconds = 2.5e-6, kWakeSeconds = 3e-6;
+// Together they come close to launch/{stream,events,synchronised} in tools/fit/timing/h100.txt.
+constexpr double kIssueSeconds = 2e-6, kWakeSeconds = 3e-6;
 
 using Shift = void(int64_t nanoseconds);
 

@@ -8,9 +8,7 @@ void L1Caches::startLaunch(uint64_t sharedBytesPerSm) {
   const uint64_t taken = std::min(sharedBytesPerSm / kLineBytes, kMostLines - kMostLines / 8);
   // The nearest power of two.
   mask_ = std::bit_floor((kMostLines - taken) * 4 / 3) - 1;
-  launch_ = (launch_ + kSectorBits + 1) % (1U << kTagShift);
-  if (launch_ == 0)
-    std::ranges::fill(entries_, 0);
+  launch_ += uint64_t{1} << 42; // Above every line's number.
 }
 
 L2Cache::L2Cache(uint64_t bytes)

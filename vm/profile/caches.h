@@ -15,19 +15,28 @@ public:
   /// Empties them all. Shared memory takes some of their room.
   void startLaunch(uint64_t sharedBytesPerSm);
 
-  /// Returns the sectors that were not there.
-  unsigned load(unsigned sm, uint64_t line, unsigned sectors) {
-    uint64_t& entry = entries_[sm * kMostLines + ((line + line / kMostLines * 0x2c9) & mask_)];
-    const uint64_t tag = line << kTagShift | launch_;
-    const unsigned held = (entry & ~kSectorBits) == tag ? entry & kSectorBits : 0;
-    entry = tag | held | sectors;
-    return sectors & ~held;
-  }
+  /// One SM's cache, by value so that a loop can keep it in registers.
+  struct View {
+    uint32_t* entries;
+    uint64_t mask, launch;
+
+    /// Returns the sectors that were not there.
+    unsigned load(uint64_t line, unsigned sectors) const {
+      uint32_t& entry = entries[(line + line / kMostLines * 0x2c9) & mask];
+      const uint32_t tag = (line + launch) * 0x9e37'79b9'7f4a'7c15 >> 32 & ~kSectorBits;
+      const unsigned held = (entry ^ tag) <= kSectorBits ? entry ^ tag : 0;
+      entry = tag | held | sectors;
+      return sectors & ~held;
+    }
+  };
+  View of(unsigned sm) { return {&entries_[sm * kMostLines], mask_, launch_}; }
 
 private:
-  static constexpr uint64_t kMostLines = 2048, kSectorBits = 0xf, kTagShift = 20;
+  static constexpr uint64_t kMostLines = 2048;
+  static constexpr uint32_t kSectorBits = 0xf;
 
-  std::vector<uint64_t> entries_; // A line, the launch that loaded it, and its sectors.
+  std::vector<uint32_t>
+      entries_; // A hash of a line and the launch that loaded it, and its sectors.
   uint64_t launch_ = 0, mask_ = 0;
 };
 

@@ -36,7 +36,7 @@ InstructionCost tensorCost(const Instruction& instruction) {
 
 InstructionCost doubleCost(std::string_view opcode, float flops) {
   if (isOneOf(opcode, {"div", "rcp", "sqrt", "rsqrt"}))
-    return {Fp64, 20, Resource::Fp64, 7.6, opcode == "div" ? 125U : 93U, 1};
+    return {Fp64, 20, Resource::Fp64, 7.6, opcode == "div" ? 125U : 93U, 1, true};
   return {Fp64, 1, Resource::Fp64, 0.5, 8, flops};
 }
 
@@ -55,7 +55,7 @@ InstructionCost floatCost(const Instruction& instruction, Type type) {
     return cost;
   }
   if (isOneOf(opcode, {"div", "rcp", "sqrt"}))
-    return {Special, 12, Resource::Special, opcode == "div" ? 4.6F : 3.2F, 58, 1};
+    return {Special, 12, Resource::Special, opcode == "div" ? 4.6F : 3.2F, 58, 1, true};
   if (flops == 0)
     return {Fp32, 1, Resource::Integer, 0.5, 4};
   if (type == Type::F32)
@@ -68,7 +68,7 @@ InstructionCost divisionCost(const Instruction& instruction, bool wide) {
   if (instruction.operands.back().kind == ptx::Operand::Kind::Immediate)
     return {Integer, wide ? 10.F : 4.F, Resource::Integer, wide ? 3.F : 1.F, 18};
   if (wide)
-    return {Integer, 80, Resource::Integer, 37, 328};
+    return {Integer, 80, Resource::Integer, 37, 328, 0, true};
   return {Integer, 24, Resource::Integer, 8.6, 138};
 }
 

@@ -23,6 +23,8 @@ struct InstructionCost {
   float pipeCycles = 0; ///< Of the SM, for one warp.
   uint32_t latency = 0;
   float flops = 0; ///< For each thread.
+  /// Its machine code has a branch for rare operands, so two such cannot be interleaved.
+  bool branches = false;
 };
 
 InstructionCost costOf(const ptx::Instruction& instruction);

@@ -109,7 +109,11 @@ public:
       joinBatch(site, start.loads++);
     if (endsStretch(instruction))
       start.follow(end_);
+    if (site.cost.branches)
+      start.follow(lastBranch_);
     start.cycles += site.cost.latency;
+    if (site.cost.branches)
+      lastBranch_ = start;
     forEach(Operand::Kind::Register, instruction, [&](uint32_t index, bool written) {
       if (written)
         ready_[index] = start;
@@ -140,7 +144,7 @@ private:
   llvm::DenseMap<uint32_t, Point> ready_;
   llvm::DenseMap<uint32_t, uint32_t> batchAfter_;
   std::array<Point, 2> stores_;
-  Point end_;
+  Point lastBranch_, end_;
 };
 
 void markWideningLoads(std::span<const Instruction> code, std::span<Site> sites) {

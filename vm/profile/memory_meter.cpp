@@ -9,7 +9,7 @@ namespace {
 
 using ptx::Space;
 
-constexpr size_t kMostMemos = 1024;
+constexpr size_t kMostMemos = 1024, kPartialMemos = 16;
 constexpr size_t kContentionBins = 4096;
 constexpr unsigned kWidestLane = 16;
 
@@ -21,10 +21,9 @@ constexpr bool isSharedSpace(Space space) {
 bool fillsSectors(const Line& line) { return (line.words & 0x0101'0101U) * 0xffU == line.words; }
 
 /// ptxas sums a warp's integers first when they all go to one address.
-LaneMask afterAggregation(const MemoryEvent& event, Kind kind, LaneMask lanes) {
+bool isAggregated(const MemoryEvent& event, Kind kind) {
   const AtomicOperation* atomic = event.dispatch.step().atomic;
-  const bool sums = atomic && atomic->integerAdd && isGlobal(kind) && event.base.uniform();
-  return sums ? lanes & -lanes : lanes;
+  return atomic && atomic->integerAdd && isGlobal(kind) && event.base.uniform();
 }
 
 } // namespace
@@ -125,25 +124,36 @@ void MemoryMeter::addPatterned(const Site& site, const MemoryEvent& event) {
   if (memos_.size() >= kMostMemos)
     memos_.clear();
   std::vector<Analysis>& memo = memos_[{&pattern, key}];
-  memo.resize(std::max<size_t>(memo.size(), pattern.periodic ? 1 : x.bundle->warps));
+  const size_t rows = pattern.periodic ? 1 : x.bundle->warps;
+  if (memo.empty())
+    memo.resize(rows + kPartialMemos);
 
+  const bool aggregates = isAggregated(event, rule->kind);
+  Tally tally;
   for (const unsigned warp : Warps{x.path.warps}) {
-    const LaneMask lanes = afterAggregation(event, rule->kind, x.path.lanes[warp]);
+    const LaneMask all = x.path.lanes[warp], lanes = aggregates ? all & -all : all;
     const auto requestFrom = [&](uint64_t origin) {
       Request request{.lanes = lanes, .size = event.size};
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         request.addresses[lane] = origin + pattern.offsets[warp * kWarpSize + lane];
       return request;
     };
-    Analysis& analysis = memo[pattern.periodic ? 0 : warp];
-    if (analysis.lanes != lanes) {
+    const unsigned row = pattern.periodic ? 0 : warp;
+    Analysis& analysis =
+        memo[lanes == kAllLanes ? row
+                                : rows + ((lanes * 0x9e37'79b1U >> 28) + row) % kPartialMemos];
+    if (analysis.lanes != lanes || analysis.row != row) [[unlikely]] {
       analyse(requestFrom(alignment), *rule, analysis);
       analysis.lanes = lanes;
+      analysis.row = row;
     }
     if (isExample(site, *rule, analysis)) [[unlikely]]
       keepExample(site, *rule, requestFrom(start), analysis.cost, x.bundle->first + warp);
-    account(site, *rule, analysis, start / kLineBytes, x.bundle->first + warp);
+    tally.add(analysis);
+    if (isGlobal(rule->kind))
+      travel(site, *rule, analysis.lines, start / kLineBytes, x.bundle->first + warp);
   }
+  account(site, *rule, tally);
 }
 
 void MemoryMeter::addScattered(const Site& site, const MemoryEvent& event, unsigned warp) {
@@ -177,7 +187,11 @@ void MemoryMeter::addRequest(const Site& site, const Rule& rule, const Request& 
   analyse(request, rule, scratch_);
   if (isExample(site, rule, scratch_))
     keepExample(site, rule, request, scratch_.cost, warp);
-  account(site, rule, scratch_, 0, warp);
+  Tally tally;
+  tally.add(scratch_);
+  account(site, rule, tally);
+  if (isGlobal(rule.kind))
+    travel(site, rule, scratch_.lines, 0, warp);
 }
 
 bool MemoryMeter::isExample(const Site& site, const Rule& rule, const Analysis& analysis) const {
@@ -193,40 +207,46 @@ void MemoryMeter::keepExample(const Site& site, const Rule& rule, const Request&
     address &= isGlobal(rule.kind) ? UINT64_MAX : kSharedOffsetMask;
 }
 
-[[gnu::always_inline]] inline void MemoryMeter::account(const Site& site, const Rule& rule,
-                                                        const Analysis& analysis,
-                                                        uint64_t firstLine, unsigned warp) {
+void MemoryMeter::account(const Site& site, const Rule& rule, const Tally& tally) {
   AccessCounts& counts = counts_.accesses[site.access];
-  const unsigned passes = site.style == Style::CompareSwap && isShared(rule.kind) ? 2 : 1;
-  counts.traffic[rule.kind] += {1, passes * analysis.cost.units, passes * analysis.cost.ideal};
-  counts.cycles[rule.kind == Kind::ConstantLoad ? Resource::Constant : Resource::L1] +=
-      passes * analysis.cycles * rule.cyclesPerUnit;
-  if (!isGlobal(rule.kind))
-    return;
+  Traffic& traffic = counts.traffic[rule.kind];
+  traffic += tally.traffic;
+  double cycles = tally.cycles * rule.cyclesPerUnit;
+  // The card does not count the second wavefront as a conflict.
+  if (site.style == Style::CompareSwap && isShared(rule.kind)) {
+    traffic += {0, tally.traffic.units, tally.traffic.units};
+    cycles *= 2;
+  }
+  counts.cycles[rule.kind == Kind::ConstantLoad ? Resource::Constant : Resource::L1] += cycles;
+}
+
+[[gnu::flatten]] void MemoryMeter::travel(const Site& site, const Rule& rule,
+                                          std::span<const Line> lines, uint64_t firstLine,
+                                          unsigned warp) {
   if (rule.sharing == Sharing::None)
-    contend(site, analysis.lines, firstLine);
+    contend(site, lines, firstLine);
   wait(site, warp,
-       rule.kind == Kind::GlobalLoad ? load(site, analysis.lines, firstLine)
-                                     : store(site, analysis.lines, firstLine));
+       rule.kind == Kind::GlobalLoad ? load(site, lines, firstLine)
+                                     : store(site, lines, firstLine));
 }
 
 uint32_t MemoryMeter::load(const Site& site, std::span<const Line> lines, uint64_t firstLine) {
-  unsigned sectors = 0, fromDram = 0;
-  double cycles = 0;
+  const L1Caches::View l1 = caches_.l1.of(progress_->sm);
+  const bool bypasses = site.bypassesL1;
+  unsigned sectors = 0, fromDram = 0, lone = 0;
   for (const Line& line : lines) {
     const uint64_t number = firstLine + line.number;
-    const unsigned missed =
-        site.bypassesL1 ? line.sectors() : caches_.l1.load(progress_->sm, number, line.sectors());
+    const unsigned missed = bypasses ? line.sectors() : l1.load(number, line.sectors());
     if (missed == 0)
       continue;
     sectors += countSectors(missed);
-    cycles += std::max(h100::kL2ReadLine, h100::kL2ReadSector * countSectors(missed));
+    lone += countSectors(missed) == 1;
     fromDram += caches_.l2.load(number, missed);
   }
   if (sectors == 0)
     return h100::kL1Latency;
   Load& total = counts_.accesses[site.access].cycles;
-  total[Resource::L2] += cycles;
+  total[Resource::L2] += h100::kL2ReadLine * lone + h100::kL2ReadSector * (sectors - lone);
   total[Resource::Dram] += fromDram;
   counts_.l2Sectors += sectors;
   counts_.l1MissedSectors += sectors;
@@ -245,7 +265,8 @@ uint32_t MemoryMeter::store(const Site& site, std::span<const Line> lines, uint6
   return h100::kL2Latency;
 }
 
-void MemoryMeter::contend(const Site& site, std::span<const Line> lines, uint64_t firstLine) {
+[[gnu::noinline]] void MemoryMeter::contend(const Site& site, std::span<const Line> lines,
+                                            uint64_t firstLine) {
   sliceCycles_.resize(kContentionBins);
   sectorCycles_.resize(kContentionBins);
   for (const Line& line : lines) {
@@ -284,6 +305,19 @@ void MemoryMeter::stream(const Site& site, uint64_t address, uint64_t size, Acce
   }
 }
 
+/// Texels pass through the caches, but are not among the requests for global memory.
+void MemoryMeter::fetchTexels(const Site& site, const RangeEvent& event) {
+  if (event.size <= kWidestLane) {
+    stream(site, event.place.address, event.size, event.access);
+    return;
+  }
+  // The fetch names its whole texture. Such fetches are taken to move through that once.
+  uint64_t& done = texelsStreamed_[event.place.address];
+  const uint64_t size = std::min<uint64_t>(event.size - std::min(done, event.size), kLineBytes);
+  stream(site, event.place.address + done, size, event.access);
+  done += size;
+}
+
 void MemoryMeter::add(const Site& site, const RangeEvent& event) {
   const unsigned warp = event.dispatch.executor().bundle->first + event.warp;
   const bool shared = isSharedSpace(event.place.space);
@@ -293,12 +327,8 @@ void MemoryMeter::add(const Site& site, const RangeEvent& event) {
     stream(site, event.place.address, shared ? 0 : event.size, event.access);
     return;
   }
-  if (site.style == Style::Texture && event.size > kWidestLane) {
-    // A fetch names its whole texture. Fetches are taken to move through that once.
-    uint64_t& done = texelsStreamed_[event.place.address];
-    const uint64_t size = std::min<uint64_t>(event.size - std::min(done, event.size), kLineBytes);
-    stream(site, event.place.address + done, size, event.access);
-    done += size;
+  if (site.style == Style::Texture) {
+    fetchTexels(site, event);
     return;
   }
   if (gatheringSite_ != &site || gatheringWarp_ != warp)

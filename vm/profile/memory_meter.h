@@ -44,9 +44,19 @@ private:
   /// What one request costs before the caches have their say.
   struct Analysis {
     LaneMask lanes = 0;
+    unsigned row = 0; ///< The warp whose part of a pattern it is.
     Cost cost;
     float cycles = 0;
     llvm::SmallVector<Line, 4> lines;
+  };
+  struct Tally {
+    Traffic traffic;
+    float cycles = 0;
+
+    void add(const Analysis& analysis) {
+      traffic += {1, analysis.cost.units, analysis.cost.ideal};
+      cycles += analysis.cycles;
+    }
   };
   /// The ranges of one warp's instruction in one space.
   struct Gathered {
@@ -62,8 +72,10 @@ private:
   void addPatterned(const Site& site, const MemoryEvent& event);
   void addScattered(const Site& site, const MemoryEvent& event, unsigned warp);
   void addRequest(const Site& site, const Rule& rule, const Request& request, unsigned warp);
-  void account(const Site& site, const Rule& rule, const Analysis& analysis, uint64_t firstLine,
-               unsigned warp);
+  void account(const Site& site, const Rule& rule, const Tally& tally);
+  /// Takes a request for global memory through the caches.
+  void travel(const Site& site, const Rule& rule, std::span<const Line> lines, uint64_t firstLine,
+              unsigned warp);
   bool isExample(const Site& site, const Rule& rule, const Analysis& analysis) const;
   void keepExample(const Site& site, const Rule& rule, const Request& request, Cost cost,
                    unsigned warp);
@@ -75,13 +87,15 @@ private:
   void wait(const Site& site, unsigned warp, uint32_t latency);
 
   void stream(const Site& site, uint64_t address, uint64_t size, Access access);
+  void fetchTexels(const Site& site, const RangeEvent& event);
   void flushGathered();
 
   Caches& caches_;
   Counts& counts_;
   Progress* progress_ = nullptr;
   Analysis scratch_;
-  /// By pattern, and by the rule, size and alignment: the last analysis for each warp.
+  /// By pattern, and by the rule, size and alignment: an analysis for each whole warp, and then
+  /// some for warps with idle lanes.
   llvm::DenseMap<std::pair<const Pattern*, uint32_t>, std::vector<Analysis>> memos_;
   std::vector<std::array<uint16_t, kWarpSize>> waited_; // By batch and warp.
   std::vector<double> sliceCycles_, sectorCycles_;

@@ -12,10 +12,6 @@ namespace {
 constexpr uint64_t kTracedTeams = 32;
 constexpr size_t kLongestHistory = 240;
 
-unsigned countLanes(LaneMask lanes) {
-  return lanes == kAllLanes ? kWarpSize : std::popcount(lanes);
-}
-
 struct TeamState : Progress {
   bool watched = false;
   double issue = 0;
@@ -38,6 +34,9 @@ public:
     launch_ = &launch;
     listing_ = &options_.listingOf(*launch.kernel);
     steps_ = launch.kernel->program->steps.data();
+    for (const uint32_t site : listing_->siteOfStep)
+      counted_.push_back(site != kNone &&
+                         (listing_->sites[site].leads || listing_->sites[site].guarded));
     counts_ = &result_.emplace(*listing_);
     caches_.l1.startLaunch(options_.sharedBytesPerSm);
     meter_.emplace(*listing_, caches_, *counts_);
@@ -100,14 +99,9 @@ public:
   }
 
   void instruction(const Dispatch& dispatch) override {
-    const Site* site = siteOf(dispatch);
-    if (!site)
-      return;
     meter_->flush();
-    if (site->leads)
-      startStretch(site->stretch, dispatch.executor());
-    if (site->guarded)
-      countGuard(*site, dispatch);
+    if (counted_[&dispatch.step() - steps_])
+      count(dispatch);
   }
 
   void memory(const MemoryEvent& event) override {
@@ -151,6 +145,16 @@ private:
     return state_->watched && site != kNone ? &listing_->sites[site] : nullptr;
   }
 
+  [[gnu::noinline]] void count(const Dispatch& dispatch) {
+    const Site* site = siteOf(dispatch);
+    if (!site)
+      return;
+    if (site->leads)
+      startStretch(site->stretch, dispatch.executor());
+    if (site->guarded)
+      countGuard(*site, dispatch);
+  }
+
   void startStretch(uint32_t index, const Executor& x) {
     const Stretch& stretch = listing_->stretches[index];
     TeamState& state = *state_;
@@ -158,13 +162,14 @@ private:
     for (const unsigned inBundle : Warps{x.path.warps}) {
       const unsigned warp = x.bundle->first + inBundle;
       ++warps;
-      threads += countLanes(x.path.lanes[inBundle]);
+      const LaneMask lanes = x.path.lanes[inBundle];
+      threads += lanes == kAllLanes ? kWarpSize : countBits(lanes);
       uint64_t& clock = state.clocks[warp];
       if (TeamState::Seat& seat = state.seats[warp]; std::exchange(seat.waits, false))
         clock = std::max(clock, state.releases[seat.odd]);
       clock += stretch.latency;
       if (!state.histories.empty())
-        trace(state.histories[warp], index, x.path.lanes[inBundle]);
+        trace(state.histories[warp], index, lanes);
     }
     counts_->stretches[index].warps += warps;
     counts_->stretches[index].threads += threads;
@@ -188,7 +193,7 @@ private:
     GuardCounts& counts = counts_->guards[&site - listing_->sites.data()];
     for (const unsigned warp : Warps{path.warps}) {
       const LaneMask off = path.lanes[warp] & (guard.bits(warp) ^ flip);
-      counts.threadsOff += site.branches ? 0 : countLanes(off);
+      counts.threadsOff += site.branches ? 0 : countBits(off);
       counts.splitWarps += off != 0 && off != path.lanes[warp];
     }
   }
@@ -217,6 +222,8 @@ private:
   const Launch* launch_ = nullptr;
   const Listing* listing_ = nullptr;
   const Step* steps_ = nullptr;
+  /// By step. The other instructions run as often as the first of their stretch.
+  std::vector<uint8_t> counted_;
   const AddressMap* addresses_ = nullptr;
   Counts* counts_ = nullptr;
   std::optional<MemoryMeter> meter_;

@@ -43,22 +43,13 @@ Footprint::Footprint(const Request& request, LaneMask lanes, Sharing sharing) {
 }
 
 unsigned Footprint::bankPasses() const {
-  // Counts in binary for all 32 banks at once: digit k of bank b is bit b of digits[k].
-  std::array<uint32_t, 6> digits{};
-  for (const Line& line : lines()) {
-    uint32_t carry = line.words;
-    for (uint32_t& digit : digits)
-      carry &= std::exchange(digit, digit ^ carry);
-  }
-  unsigned most = 0;
-  uint32_t leaders = UINT32_MAX;
-  for (size_t place = digits.size(); place-- > 0;) {
-    if ((leaders & digits[place]) == 0)
-      continue;
-    leaders &= digits[place];
-    most |= 1U << place;
-  }
-  return most;
+  if (count_ == 1)
+    return 1;
+  std::array<uint8_t, kWarpSize> passes{};
+  for (const Line& line : lines())
+    for (const unsigned bank : Lanes{line.words})
+      ++passes[bank];
+  return std::ranges::max(passes);
 }
 
 Cost wavefrontsOf(const Request& request, Sharing sharing) {
@@ -81,9 +72,9 @@ Cost sectorsOf(const Request& request, const Footprint& footprint) {
   unsigned sectors = 0, words = 0;
   for (const Line& line : footprint.lines()) {
     sectors += countSectors(line.sectors());
-    words += std::has_single_bit(line.words) ? 1 : std::popcount(line.words);
+    words += countBits(line.words);
   }
-  const unsigned bytes = std::min(words * kWordBytes, std::popcount(request.lanes) * request.size);
+  const unsigned bytes = std::min(words * kWordBytes, countBits(request.lanes) * request.size);
   return {sectors, (bytes + kSectorBytes - 1) / kSectorBytes};
 }
 
@@ -91,7 +82,7 @@ unsigned distinctAddresses(const Request& request) {
   const Footprint footprint(request, request.lanes, Sharing::Words);
   unsigned words = 0;
   for (const Line& line : footprint.lines())
-    words += std::popcount(line.words);
+    words += countBits(line.words);
   return words / std::max(request.size / kWordBytes, 1U);
 }
 

@@ -33,6 +33,13 @@ struct Line {
   }
 };
 
+/// std::popcount is a call into a library on the portable target.
+constexpr unsigned countBits(uint32_t bits) {
+  bits -= bits >> 1 & 0x5555'5555;
+  bits = (bits & 0x3333'3333) + (bits >> 2 & 0x3333'3333);
+  return ((bits + (bits >> 4)) & 0x0f0f'0f0f) * 0x0101'0101 >> 24;
+}
+
 constexpr unsigned countSectors(unsigned sectors) {
   return 0x4332'3221'3221'2110 >> 4 * sectors & 0xf;
 }

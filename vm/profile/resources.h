@@ -73,7 +73,8 @@ constexpr uint32_t kSharedLatency = 26;                                   // lat
 constexpr uint32_t kBarrierLatency = 12, kBarrierLatencyPerWarp = 2;      // latency/bar
 constexpr uint32_t kBlockInterval = 157;                                  // block/threads
 
-constexpr double kIdleLaunchSeconds = 3.4e-6;   // launch/graph/alone
+/// launch/graph/alone, and a little more: the trials show that a copy leaves the device colder.
+constexpr double kIdleLaunchSeconds = 4.2e-6;
 constexpr double kQueuedLaunchSeconds = 0.8e-6; // launch/graph
 constexpr double kMappedBytesPerSecond = 40e9;  // mapped/16MB
 

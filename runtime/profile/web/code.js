@@ -7,7 +7,7 @@ const waste = (traffic) => traffic.cost / traffic.ideal;
 function tagOf({ traffic, divergent, warps }) {
   if (traffic) {
     const worst = greatest(traffic, waste), bad = waste(worst) >= 1.5;
-    const text = worst.unit !== "wavefronts" ? `${numberText(worst.cost / worst.requests)} ${worst.unit}`
+    const text = worst.unit !== "wavefronts" ? counted(worst.cost / worst.requests, worst.unit)
       : bad ? `${Math.round(waste(worst))}-way conflict` : "shared";
     return html("span", { class: bad ? "tag bad" : "tag" }, text);
   }
@@ -74,18 +74,18 @@ function sourceRows(kernel) {
 function instructionDetails(instruction) {
   const { warps, threads, divergent, traffic = [], examples = [] } = instruction;
   const facts = [
-    `${numberText(warps)} warps ran it, with ${numberText(threads / warps)} lanes on average.`,
+    `${counted(warps, "warps")} ran it, with ${counted(threads / warps, "lanes")} on average.`,
     divergent !== undefined && `It split ${numberText(divergent)} of them.`,
-    ...traffic.map((each) => `Its ${each.kind} took ${numberText(each.cost / each.requests)} ` +
-      `${each.unit} a request; the least would be ${numberText(each.ideal / each.requests)}.`),
+    ...traffic.map((each) => `Its ${each.kind} took ${counted(each.cost / each.requests, each.unit)} ` +
+      `a request; the least would be ${numberText(each.ideal / each.requests)}.`),
   ];
   return [
     html("p", {}, html("code", {}, instruction.text), " ", facts.filter(Boolean).join(" ")),
     examples.map((example) => [
       html("p", {}, html("strong", { class: example.cost > example.ideal ? "bad" : "good" },
-        `Its costliest request: ${example.cost} ${example.unit}`),
-        `${example.variable && ` on ${example.variable}`}, by warp ${example.warp} of block ` +
-        `(${example.block.join(", ")}).`),
+        `Its costliest request: ${counted(example.cost, example.unit)}`),
+        example.variable && [" on ", withCode(example.variable)],
+        `, by warp ${example.warp} of block (${example.block.join(", ")}).`),
       example.unit === "wavefronts" ? bankPicture(example) : sectorPicture(example),
     ]),
   ];
@@ -95,7 +95,7 @@ function instructionDetails(instruction) {
 function codeCard(kernel) {
   const { instructions } = kernel;
   const details = html("div", { id: "details", "aria-live": "polite" });
-  const interest = (each) => each.share + (each.traffic ? waste(greatest(each.traffic, waste)) : 0);
+  const interest = (each) => (each.share + 0.01) * (each.traffic ? 4 * waste(greatest(each.traffic, waste)) : 1);
 
   function choose(instruction) {
     if (!instruction) return;

@@ -77,5 +77,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const descending = (object) => Object.entries(object).sort((a, b) => b[1] - a[1]);
 const greatest = (list, value) => list.reduce((a, b) => (value(b) > value(a) ? b : a), list[0]);
+const counted = (count, units) => `${numberText(count)} ${count === 1 ? units.replace(/(?<=ss)es$|s$/, "") : units}`;
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 const fileName = (path) => path.split(/[\\/]/).pop();
 const leftOut = (count, what) => count > 0 && note(`${numberText(count)} more ${what} are left out.`);

@@ -36,11 +36,10 @@ function placeOf({ kernel: name, ptx_line: ptxLine, source }) {
 function adviceCard() {
   if (!run.card) return null;
   const advice = run.advice.toSorted((a, b) => b.saved_seconds - a.saved_seconds).slice(0, 5);
-  const withCode = (message) => message.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
   return card("The changes worth most",
     advice.length === 0 && note("The profiler sees nothing to change."),
     html("ol", { class: "advice" }, advice.map((each) =>
-      html("li", {}, placeOf(each), " ", withCode(each.message),
+      html("li", {}, placeOf(each), ": ", withCode(each.message),
         each.saved_seconds >= 1e-7 && html("span", { class: "saving" }, `saves ${timeText(each.saved_seconds)}`)))));
 }
 
