@@ -1,0 +1,20 @@
+// The data stays on the device for all ten steps.
+#include "../lesson.h"
+
+__global__ void step(int* values) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  values[i] = (values[i] * 5 + 1) % 1024;
+}
+
+int main() {
+  const int n = 1 << 18, bytes = n * sizeof(int);
+  int *host = pinned<int>(n), *device = onDevice<int>(n);
+  timed([&] { fill(host, n, 100); },
+        [&] {
+          check(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
+          for (int round = 0; round < 10; ++round)
+            step<<<n / 256, 256>>>(device);
+          check(cudaMemcpy(host, device, bytes, cudaMemcpyDeviceToHost));
+        });
+  printChecksum(host, n);
+}

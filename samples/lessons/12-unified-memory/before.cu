@@ -1,0 +1,12 @@
+// The kernel finds managed memory on the host, and faults it in page by page.
+#include "../lesson.h"
+
+__global__ void twice(int* values) { values[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }
+
+int main() {
+  const int n = 1 << 20;
+  int* values;
+  check(cudaMallocManaged(&values, n * sizeof(int)));
+  timed([&] { fill(values, n, 100); }, [&] { twice<<<n / 256, 256>>>(values); });
+  printChecksum(values, n);
+}
