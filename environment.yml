@@ -15,6 +15,7 @@ dependencies:
   - libhwy 1.4.*
   - nlohmann_json 3.12.*
   - cli11
+  - libedit
   - catch2 3.*
   - zlib
   - zstd

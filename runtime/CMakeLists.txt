@@ -6,18 +6,20 @@ find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h REQUIRED
 
 # The runtime and its C++ API, for programs of this project.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp)
+file(GLOB debug_sources CONFIGURE_DEPENDS debug/*.cpp)
 file(GLOB profile_sources CONFIGURE_DEPENDS profile/*.cpp)
 file(GLOB page_sources CONFIGURE_DEPENDS profile/web/*)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/generated/page.inc)
 add_custom_command(OUTPUT ${page} DEPENDS ${page_sources} COMMENT "Embedding the HTML report"
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${page} -P ${CMAKE_CURRENT_SOURCE_DIR}/profile/web/embed.cmake)
-add_library(vgpu_runtime STATIC ${sources} ${profile_sources} ${page})
+add_library(vgpu_runtime STATIC ${sources} ${debug_sources} ${profile_sources} ${page})
 set_property(SOURCE profile/page.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 # These spend their time in the compiler, on JSON's templates, and little when they run.
 set_property(SOURCE ${profile_sources} PROPERTY COMPILE_OPTIONS -O1)
+set_property(SOURCE ${debug_sources} PROPERTY COMPILE_OPTIONS -O1)
 target_include_directories(vgpu_runtime PUBLIC include)
 target_link_libraries(vgpu_runtime PUBLIC vgpu_vm nlohmann_json::nlohmann_json
-  PRIVATE vgpu_launch_file vgpu_toolchain LLVMSupport ${LZ4_LIBRARY})
+  PRIVATE vgpu_launch_file vgpu_toolchain LLVMSupport LLVMDebugInfoDWARF ${LZ4_LIBRARY})
 
 # The C entry points of both CUDA libraries are generated from the toolkit's headers.
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)

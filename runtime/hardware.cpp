@@ -1,6 +1,7 @@
 #include "runtime/hardware.h"
 
 #include "runtime/check/checker.h"
+#include "runtime/debug/debugger.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/status.h"
 #include "vm/machine.h"
@@ -86,6 +87,7 @@ Hardware::Hardware(const DeviceOptions& options, unsigned devices)
     instruments_.add(makeShuffler(*options.analysis.schedule));
   if (options.analysis.profile)
     instruments_.add(std::make_shared<Profiler>(model_, options.analysis.printProfile));
+  debug::attachDebugger(instruments_);
 }
 
 Hardware::~Hardware() = default;

@@ -15,6 +15,7 @@ endfunction()
 add_suite(frontend vgpu_frontend)
 add_suite(vm vgpu_vm LLVMSupport)
 add_suite(runtime vgpu_runtime LLVMSupport ${LZ4_LIBRARY})
+add_suite(debug vgpu_runtime)
 add_suite(launch_file vgpu_launch_file)
 add_suite(cuda cuda cudart Threads::Threads ${CMAKE_DL_LIBS})
 # A linker with its own sysroot does not follow libvgpu's run path to the libraries behind it.

@@ -1,4 +1,5 @@
 find_package(CLI11 2.6 REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
 
 add_library(vgpu_hook MODULE hook/hook.cpp hook/jit.cpp)
 target_link_libraries(vgpu_hook PRIVATE vgpu_toolchain ${CMAKE_DL_LIBS})
@@ -11,11 +12,11 @@ target_link_libraries(vgpu_clock PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(vgpu_clock PRIVATE -fno-threadsafe-statics -fno-exceptions)
 target_link_options(vgpu_clock PRIVATE LINKER:--as-needed)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp golden/*.cpp kernels/*.cpp programs/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp debug/*.cpp golden/*.cpp kernels/*.cpp programs/*.cpp)
 add_executable(vgpu_command ${sources})
 set_target_properties(vgpu_command PROPERTIES OUTPUT_NAME vgpu)
 target_link_libraries(vgpu_command PRIVATE
-  vgpu_launch_file vgpu_runtime vgpu_toolchain CLI11::CLI11 ${CMAKE_DL_LIBS})
+  vgpu_launch_file vgpu_runtime vgpu_toolchain CLI11::CLI11 ${EDIT_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(vgpu_command SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 # The time goes to the engine, so the command's own code is built to compile quickly.
 target_compile_options(vgpu_command PRIVATE -O1)

@@ -4,6 +4,7 @@
 #include "tools/analysis.h"
 #include "tools/commands.h"
 #include "tools/console.h"
+#include "tools/debug/debug.h"
 #include "tools/support.h"
 
 #include <CLI/CLI.hpp>
@@ -44,6 +45,14 @@ constexpr const char* kExecExamples = R"(Examples:
   vgpu exec --devices 2 --device a100 -- python train.py
   vgpu exec --capture goldens -- ./app)";
 
+constexpr const char* kDebugExamples = R"(Examples:
+  vgpu debug saxpy.vgpu.json
+  vgpu debug app.cu -- 1024
+  vgpu debug --check -- ./app
+  vgpu debug app.cu --batch -ex 'break 12 if threadIdx.x == 3' -ex run -ex 'info locals'
+
+At the prompt, 'help' lists the commands.)";
+
 constexpr const char* kTestExamples = R"(Examples:
   vgpu test
   vgpu test --update kernels/scan.vgpu.json
@@ -64,6 +73,7 @@ public:
     app_.require_subcommand(0, 1);
     addRun();
     addExec();
+    addDebug();
     addTest();
     addInfo();
     addInit();
@@ -178,12 +188,7 @@ private:
     return runKernels(run_);
   }
 
-  void addRun() {
-    CLI::App& command = add("run", "Run a launch file, a kernel or a CUDA program", kRunExamples,
-                            [this] { return run(); });
-    command.allow_extras()->usage("vgpu run NAME.vgpu.json [OPTIONS]\n"
-                                  "vgpu run NAME.ptx [OPTIONS] [ARGUMENTS]\n"
-                                  "vgpu run NAME.cu [SOURCES] [NVCC FLAGS] [-- ARGUMENTS]");
+  void addShapeOptions(CLI::App& command) {
     command.add_option("--kernel", run_.kernel, "The kernel, if the module has several")
         ->option_text("NAME");
     command.add_option("--grid", run_.grid, "Blocks [1]")->option_text("X[,Y[,Z]]");
@@ -191,6 +196,15 @@ private:
     command.add_option("--cluster", run_.cluster, "Blocks in a cluster")->option_text("X[,Y[,Z]]");
     command.add_option("--shared", run_.sharedBytes, "Dynamic shared memory [0]")
         ->option_text("BYTES");
+  }
+
+  void addRun() {
+    CLI::App& command = add("run", "Run a launch file, a kernel or a CUDA program", kRunExamples,
+                            [this] { return run(); });
+    command.allow_extras()->usage("vgpu run NAME.vgpu.json [OPTIONS]\n"
+                                  "vgpu run NAME.ptx [OPTIONS] [ARGUMENTS]\n"
+                                  "vgpu run NAME.cu [SOURCES] [NVCC FLAGS] [-- ARGUMENTS]");
+    addShapeOptions(command);
     command.add_option("--save", run_.saves, "Write a buffer to a .npy or raw file")
         ->option_text("NAME=FILE")
         ->allow_extra_args(false);
@@ -222,6 +236,42 @@ private:
         ->option_text("DIR");
     addDeviceOptions(command);
     addAnalysisOptions(command);
+  }
+
+  int debug() {
+    const bool namesFile = !chosen()->remaining().empty();
+    if (!namesFile && passedOn_.empty())
+      throw badInput("name a launch file, a .ptx or a .cu file, or a command after '--'");
+    const auto program = [&] { return namesFile ? run() : execCommand(passedOn_); };
+    return runAnalysed(analysis_, [&] { return debugProgram(debug_, program); });
+  }
+
+  void addDebug() {
+    CLI::App& command = add("debug", "Step through kernels, forwards and backwards", kDebugExamples,
+                            [this] { return debug(); });
+    command.allow_extras()->allow_non_standard_option_names()->usage(
+        "vgpu debug FILE [OPTIONS] [ARGUMENTS], as for 'vgpu run'\n"
+        "vgpu debug [OPTIONS] -- COMMAND [ARGUMENTS]");
+    const auto addCommands = [&](const char* names, const char* prefix, const char* form,
+                                 const char* about) {
+      const auto queue = [this, prefix](const std::string& text) {
+        debug_.commands.push_back(prefix + text);
+      };
+      command.add_option_function<std::string>(names, queue, about)
+          ->option_text(form)
+          ->trigger_on_parse();
+    };
+    addCommands("-ex,--ex", "", "COMMAND", "Run this command first");
+    addCommands("-x,--script", "source ", "FILE", "Run the commands in this file first");
+    command.add_flag("--batch", debug_.batch, "Quit after those");
+    command.add_flag("--optimised", debug_.optimised, "Compile CUDA source without -G");
+    addShapeOptions(command);
+    addDeviceOptions(command);
+    command.add_flag("--check", analysis_.check, "Stop at the checker's findings");
+    command.add_option("--only-kernels", analysis_.kernels, "Debug these alone; * is any text")
+        ->option_text("NAME,...");
+    command.add_option("--only-launches", analysis_.launches, "Of their launches, these alone")
+        ->option_text("0,4-7");
   }
 
   void addTest() {
@@ -274,6 +324,7 @@ private:
   DeviceChoice device_;
   AnalysisChoice analysis_;
   RunOptions run_;
+  DebugOptions debug_;
   TestOptions test_;
   InitOptions init_;
   std::string path_, captureFolder_;

@@ -1,5 +1,6 @@
 #include "runtime/driver/console.h"
 
+#include "runtime/debug/link.h"
 #include "runtime/driver/platform.h"
 
 #include <unistd.h>
@@ -68,7 +69,7 @@ std::string roughly(Seconds time) {
 Seconds notice(const rt::RunningLaunch& launch) {
   const auto& [finished, total, elapsed] = launch.progress;
   const Seconds left = finished ? elapsed * (total - finished) / finished : Seconds{0};
-  if (elapsed + left < kWorthANotice || quiet())
+  if (elapsed + left < kWorthANotice || quiet() || debug::isDebugged())
     return elapsed;
   writeLine(text("vgpu: kernel '", rt::plainName(launch.kernel), "' has run for ", roughly(elapsed),
                  " and finished ", finished, " of ", total, " blocks",
@@ -161,7 +162,7 @@ void holdOutput(std::string_view printed) {
   console().held += printed;
   if (!console().holding.exchange(true))
     console().heldSince = std::chrono::steady_clock::now();
-  if (console().held.size() > kMostHeldBytes)
+  if (console().held.size() > kMostHeldBytes || debug::isDebugged())
     writeHeld(console());
 }
 

@@ -1,7 +1,9 @@
 #include "tools/kernels/backend.h"
 
+#include "runtime/debug/debugger.h"
 #include "runtime/launch_file/npy.h"
 #include "runtime/toolchain/compile.h"
+#include "tools/debug/debug.h"
 #include "tools/kernels/signature.h"
 #include "tools/kernels/watcher.h"
 #include "tools/support.h"
@@ -56,6 +58,7 @@ public:
       buffers_.push_back(withPlace("buffer '" + spec.name + "'",
                                    [&] { return device.allocate(spec.size(), spec.name); }));
       addresses_.push_back(buffers_.back().address());
+      debug::describeBuffer(device, spec.name, buffers_.back(), spec.type);
     }
     for (size_t index = 0; index < buffers_.size(); ++index)
       file.buffers[index].initialise(buffers_[index].bytes());
@@ -112,7 +115,7 @@ std::unique_ptr<Backend> onVirtualDevice(const LaunchFile& file, const Device& d
 }
 
 std::string loadablePath(const std::string& module) {
-  return module.ends_with(".cu") ? compileToPtx(module) : module;
+  return module.ends_with(".cu") ? compileToPtx(module, debugFlags()) : module;
 }
 
 Module loadModule(const Device& device, const std::string& module) {

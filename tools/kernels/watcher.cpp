@@ -1,5 +1,6 @@
 #include "tools/kernels/watcher.h"
 
+#include "runtime/debug/link.h"
 #include "tools/console.h"
 #include "tools/support.h"
 
@@ -28,6 +29,12 @@ std::string durationText(double seconds) {
 bool Watcher::wasInterrupted() { return interrupted; }
 
 void Watcher::watch(double blocks, const std::function<void()>& launches) {
+  // A debugger has the terminal, and Ctrl-C.
+  if (debug::isDebugged()) {
+    showProgress_ = false;
+    launches();
+    return;
+  }
   // The handler resets itself, so a second Ctrl-C ends the process at once.
   struct sigaction action = {}, before = {};
   action.sa_handler = [](int) { interrupted = true; };

@@ -4,6 +4,7 @@
 #include "runtime/toolchain/process.h"
 #include "tools/analysis.h"
 #include "tools/console.h"
+#include "tools/debug/debug.h"
 #include "tools/golden/golden.h"
 #include "tools/programs/inspect.h"
 #include "tools/programs/toolchain.h"
@@ -51,7 +52,9 @@ int execCommand(const Words& command) {
 int runProgram(const RunOptions& options) {
   if (!options.saves.empty() || !options.prints.empty())
     throw badInput("--save and --print are for kernels, not for whole programs");
-  Words command = {compileProgram(options.words)};
+  Words arguments = options.words;
+  llvm::append_range(arguments, debugFlags());
+  Words command = {compileProgram(arguments)};
   llvm::append_range(command, options.programArguments);
   if (options.explore != 0)
     return exploreCommand(command, options.explore, options.timeout);

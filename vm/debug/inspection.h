@@ -64,6 +64,8 @@ public:
   ptx::Extent blockIndex() const { return team_->indexOf(block()); }
   unsigned index() const { return team_->warpInBlock(*bundle_, warp_); }
 
+  /// All but those that fill up a block's last warp.
+  LaneMask lanes() const { return bundle_->threads[warp_]; }
   LaneMask live() const { return bundle_->live[warp_]; }
   LaneMask blocked() const { return bundle_->blocked[warp_]; }
   LaneMask awaitingCluster() const { return bundle_->awaitingCluster[warp_]; }

@@ -162,6 +162,24 @@ void Stepper::restore(const State& state) {
   x.polled_ = state.polled;
 }
 
+std::vector<ptx::Extent> Stepper::blocks() const {
+  std::vector<ptx::Extent> indices;
+  for (const Team* team : teams_)
+    for (const Block& block : team->blocks)
+      indices.push_back(team->indexOf(block));
+  return indices;
+}
+
+bool Stepper::hasQueuedCopies() const {
+  return std::ranges::any_of(teams_, [](const Team* team) {
+    return std::ranges::any_of(team->blocks, [](const Block& block) {
+      return std::ranges::any_of(block.extensions, [](const auto& entry) {
+        return dynamic_cast<const CopyQueue*>(entry.second.get()) != nullptr;
+      });
+    });
+  });
+}
+
 uint64_t Stepper::teamOf(const ptx::Extent& block) const {
   const ptx::Extent& cluster = launch_.cluster;
   const ptx::Extent& teams = grid_.teams_;

@@ -47,8 +47,11 @@ public:
   const Executor& executor() const { return executor_; }
   const Launch& launch() const { return launch_; }
   const TeamShape& shape() const { return grid_.shape_; }
-  /// Those under way, with the current one first.
-  const std::deque<Team*>& teams() const { return teams_; }
+  /// Those under way, with the current ones first.
+  std::vector<ptx::Extent> blocks() const;
+  uint64_t finishedBlocks() const { return (startedTeams_ - teams_.size()) * shape().blocks(); }
+  /// Whether any of them may have asynchronous copies that are still to happen.
+  bool hasQueuedCopies() const;
   /// The block must be in the grid, and the warp in a block.
   bool hasStarted(const ptx::Extent& block) const { return teamOf(block) < startedTeams_; }
   std::optional<WarpView> find(const ptx::Extent& block, unsigned warp) const;
@@ -71,7 +74,7 @@ private:
   std::vector<uint8_t> taped_; // For each step.
 
   std::vector<std::unique_ptr<Team>> allTeams_;
-  std::deque<Team*> teams_;
+  std::deque<Team*> teams_; // Those under way, with the current one first.
   uint64_t startedTeams_ = 0;
   unsigned bundle_ = 0;
   const Op* next_ = nullptr;

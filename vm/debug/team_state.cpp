@@ -55,7 +55,8 @@ TeamState::BlockState::BlockState(const Block& block, uint32_t sharedBytes)
   for (const unsigned number : Lanes{usedBarriers})
     barriers.push_back((*block.barriers)[number]);
   for (const auto& [key, extension] : block.extensions)
-    extensions.emplace_back(key, dynamic_cast<const CopyQueue&>(*extension));
+    if (const auto* queue = dynamic_cast<const CopyQueue*>(extension.get()))
+      extensions.emplace_back(key, *queue);
 }
 
 void TeamState::BlockState::restore(Block& block) const {

@@ -46,8 +46,8 @@ private:
     std::vector<std::byte> shared;
     unsigned exitedWarps;
     uint32_t usedBarriers;
-    std::vector<Barrier> barriers; ///< The used ones.
-    std::vector<std::pair<const void*, CopyQueue>> extensions;
+    std::vector<Barrier> barriers;                             ///< The used ones.
+    std::vector<std::pair<const void*, CopyQueue>> extensions; ///< The others are only caches.
   };
 
   Team* team_;

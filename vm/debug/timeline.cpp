@@ -110,11 +110,7 @@ void Timeline::takeSnapshot() {
   if (!stepper_.next())
     return;
   const Clock::time_point start = Clock::now();
-  const auto queuesCopies = [](const Team* team) {
-    return std::ranges::any_of(team->blocks,
-                               [](const Block& block) { return !block.extensions.empty(); });
-  };
-  if (std::ranges::none_of(stepper_.teams(), queuesCopies))
+  if (!stepper_.hasQueuedCopies())
     journal_.dropPromises();
   UndoLog undo = journal_.turnPage(journal_.promises());
   if (!snapshots_.empty())
