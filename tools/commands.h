@@ -47,8 +47,8 @@ struct InitOptions {
 
 struct TestOptions {
   Words paths;
-  std::string filter, shard, junit, driver;
-  bool update = false, list = false;
+  std::string filter, shard, junit, driver, suppressions;
+  bool update = false, list = false, unchecked = false;
   double timeout = 60;
   unsigned jobs = 0;
 };

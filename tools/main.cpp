@@ -279,6 +279,9 @@ private:
                             kTestExamples, [this] { return runTests(test_); });
     command.add_option("paths", test_.paths, "Tests, or folders to search [.]")->option_text("...");
     command.add_flag("--update", test_.update, "Write the golden files that are missing or differ");
+    command.add_flag("--no-check", test_.unchecked, "Do not look for races and other hidden bugs");
+    command.add_option("--suppress", test_.suppressions, "Leave out the findings that it lists")
+        ->option_text("FILE");
     command.add_flag("--list", test_.list, "Print the tests' paths and run nothing");
     command.add_option("--filter", test_.filter, "Keep the tests whose path matches")
         ->option_text("REGEX");

@@ -53,6 +53,39 @@ def test_tests_are_kept_from_each_other_and_all_reach_the_report(saxpy):
     }
 
 
+def test_a_race_fails_a_test_whose_result_is_right(work):
+    work.write(
+        "racy.cu",
+        """extern "C" __global__ void racy(int* out) {
+          __shared__ int slots[64];
+          slots[threadIdx.x] = 1;
+          if (threadIdx.x == 63) *out = slots[0];
+        }
+        int main() {
+          int* out;
+          cudaMalloc(&out, 4);
+          racy<<<1, 64>>>(out);
+          return cudaDeviceSynchronize();
+        }""",
+    )
+    work.write("racy.test.json", {"stdout": False})
+    work.write(
+        "racy.vgpu.json",
+        {
+            "ptx": "racy.cu",
+            "buffers": {"out": {"type": "s32", "count": 1}},
+            "launches": [{"kernel": "racy", "grid": 1, "block": 64, "args": ["out"]}],
+            "expect": {"out": {}},
+        },
+    )
+    assert work.vgpu("test", "--update", status=1).stdout.count("[race]") == 2
+    assert not (work / "racy.out.npy").exists()
+    assert "1 passed, 0 failed, 1 updated" in work.vgpu("test", "--update", "--no-check").stdout
+    assert "0 passed, 2 failed" in work.vgpu("test", status=1).stdout
+    work.write("known.txt", "kind=race\n")
+    assert "2 passed" in work.vgpu("test", "--suppress", "known.txt").stdout
+
+
 def test_shards_cover_the_filtered_tests_once(work):
     for number in range(12):
         work.write(f"deep/{number}.vgpu.json", {})

@@ -48,7 +48,7 @@ void keepRepeatable(const std::string& staging, const std::string& folder) {
   const Words tests = recordedIn(staging);
   if (tests.empty())
     return printWarning("no launch was captured");
-  const auto results = runApart(tests, {}, [](const TestResult&) {});
+  const auto results = runApart(tests, {.unchecked = true}, [](const TestResult&) {});
   if (!results)
     return printNote("interrupted, so no launch was kept");
 

@@ -140,14 +140,21 @@ Verdict testLaunchFile(const std::string& path, const TestOptions& options) {
   Watcher watcher(options.timeout, false);
   size_t printedBytes = 0;
   std::unique_ptr<Backend> backend;
+  std::optional<Device> device;
   if (options.driver.empty()) {
-    const Device device = deviceFor(printedBytes);
-    backend = onVirtualDevice(file, device, loadModule(device, file.module), watcher);
+    device = deviceFor(printedBytes);
+    backend = onVirtualDevice(file, *device, loadModule(*device, file.module), watcher);
   } else {
     backend = onDriver(file, options.driver);
   }
   backend->run();
   limitLifetime(0);
+  if (device && !device->findings().empty()) {
+    compare(file, *backend);
+    throw Error(ErrorKind::Fault, "the checker has " +
+                                      counted(device->findings().size(), "finding") +
+                                      "; --no-check turns it off");
+  }
   return options.update ? Updater(file, *backend).update() : compare(file, *backend);
 }
 

@@ -62,10 +62,10 @@ int statusRecordedIn(StringRef golden) {
   return digits.consume_back("]") && !digits.getAsInteger(10, status) ? status : 0;
 }
 
-/// A program need not notice that its kernel faulted, but the runtime always prints why.
+/// A program need not notice a fault or a race, but the runtime prints a diagnostic for each.
 bool reportsFault(StringRef errors) {
   return llvm::any_of(llvm::split(errors, '\n'), [](StringRef line) {
-    return line.contains(": error: ") && line.ends_with("]");
+    return line.contains("error: ") && line.ends_with("]");
   });
 }
 
@@ -135,7 +135,8 @@ private:
       return formatv("the program died of signal {0} ({1})", outcome.signal,
                      strsignal(outcome.signal));
     if (!settings_.allowFaults && reportsFault(errors))
-      return formatv(R"(a kernel faulted; if it is meant to, put "allow_faults": true in {0})",
+      return formatv("a kernel faulted, or the checker found a bug; if that is meant, put "
+                     R"("allow_faults": true in {0})",
                      settingsOf(source_));
     const int expected = settings_.status.value_or(statusRecordedIn(golden_.value_or("")));
     if (outcome.status != expected)

@@ -1,5 +1,6 @@
 // `vgpu test`: each test runs in a process of its own, so that a crash or a hang fails it alone.
 
+#include "runtime/check/suppressions.h"
 #include "runtime/toolchain/process.h"
 #include "tools/console.h"
 #include "tools/golden/golden.h"
@@ -180,6 +181,12 @@ void limitLifetime(double seconds) {
 
 std::optional<std::vector<TestResult>> runApart(const Words& tests, const TestOptions& options,
                                                 void (*report)(const TestResult&)) {
+  // Warps that issue together can give the right result in spite of a missing barrier.
+  setVariable("VGPU_CHECK", options.unchecked ? "0" : "1");
+  if (!options.suppressions.empty()) {
+    [[maybe_unused]] const rt::Suppressions read(options.suppressions);
+    setVariable("VGPU_SUPPRESS", fs::absolute(options.suppressions));
+  }
   return Runner(tests, options).run(shareCpus(tests.size(), options), report);
 }
 
