@@ -46,6 +46,8 @@ void offerClientSupport() {
   appendToVariable("PYTHONPATH", ownSharedFolder() / "triton");
   setDefault("TRITON_DEFAULT_BACKEND", "cpu");
   setDefault("TRITON_LIBCUDA_PATH", ownLibraryFolder());
+  // By default DPC++ lists only Intel's OpenCL devices.
+  setDefault("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl,DeviceVendorId:0x10de");
 }
 
 } // namespace
