@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <utility>
 
 namespace vgpu::rt::host_clock {
 namespace {
@@ -18,7 +19,7 @@ std::atomic<bool> modelled = false;
 std::atomic<Shift*> shiftLibraryClocks = nullptr;
 
 struct ThreadClock {
-  bool inCall = false;
+  bool inCall = false, issued = false;
   double stoppedAt = 0;
   double offset = 0; ///< From the C library's clock, if that cannot be moved.
 };
@@ -43,6 +44,7 @@ Call::Call() : outermost_(isModelled() && !thisThread.inCall) {
     return;
   thisThread.stoppedAt = running();
   thisThread.inCall = true;
+  thisThread.issued = false;
 }
 
 Call::~Call() {
@@ -57,9 +59,11 @@ Call::~Call() {
 }
 
 double issue() {
-  if (thisThread.inCall)
-    return thisThread.stoppedAt += kIssueSeconds;
-  return isModelled() ? running() : 0;
+  if (!thisThread.inCall)
+    return isModelled() ? running() : 0;
+  if (!std::exchange(thisThread.issued, true))
+    thisThread.stoppedAt += kIssueSeconds;
+  return thisThread.stoppedAt;
 }
 
 void waitUntil(double seconds) {

@@ -22,7 +22,7 @@ private:
   bool outermost_;
 };
 
-/// Spends the time that it takes to queue an operation, and returns the clock's seconds.
+/// Returns the seconds at which an operation is queued. A call pays once, even for a whole graph.
 double issue();
 /// The thread has waited for work that ended at that time.
 void waitUntil(double seconds);

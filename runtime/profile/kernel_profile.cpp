@@ -152,9 +152,9 @@ Load KernelProfile::secondsOf(uint32_t site, const prof::Totals& totals) const {
 }
 
 Json KernelProfile::instructionsJson(const prof::Totals& totals) const {
-  std::vector<double> weights;
+  std::vector<double> weights(listing.sites.size());
   for (uint32_t index = 0; index < listing.sites.size(); ++index)
-    weights.push_back(weigh(secondsOf(index, totals), sum.seconds));
+    weights[index] = weigh(secondsOf(index, totals), sum.seconds);
   const double allWeights = std::reduce(weights.begin(), weights.end());
 
   Json list = Json::array();

@@ -107,3 +107,12 @@ def test_two_runs_are_compared(work, browser):
     assert "junk.json is not a report" in browser.text("#comparison")
     browser.evaluate(f"compareWithFile(new File([{earlier!r}], 'r.html'), run)")
     assert conflicts in browser.text("#comparison")
+
+
+def test_a_finding_leads_to_its_instruction(work, browser):
+    browser.open(profile(work, "--check", elements=8, status=1))
+    assert "out-of-bounds" in browser.text("#overview summary")
+    browser.tab_to("#overview details .link")
+    browser.press("Enter")
+    assert "st.global" in browser.text("[aria-label=PTX] [aria-selected=true]")
+    assert browser.count("img") == 0

@@ -62,3 +62,8 @@ def test_only_the_program_that_asks_runs_on_an_older_card(run):
     assert run("15-compute-capabilities", "before", "--device", "t4", status=1)["launches"] == []
     launch = run("15-compute-capabilities", "after", "--device", "t4")["launches"][0]
     assert launch["dynamic_shared_bytes"] == 64 * 1024
+
+
+def test_the_race_hides_until_it_is_looked_for(run):
+    run("17-finding-a-race", "before")
+    assert kinds(run("17-finding-a-race", "before", "--check", status=1)["findings"]) == ["race"]

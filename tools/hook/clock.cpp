@@ -22,7 +22,7 @@ constexpr int64_t kSecond = 1'000'000'000;
 /// The C library's own function of that name.
 #define REAL(name)                                                                                 \
   [] {                                                                                             \
-    static auto* const function = reinterpret_cast<decltype(&name)>(findNext(#name));              \
+    static auto* const function = reinterpret_cast<decltype(&(name))>(findNext(#name));            \
     return function;                                                                               \
   }()
 

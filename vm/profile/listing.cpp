@@ -37,11 +37,17 @@ template <class Use> void forEach(Operand::Kind kind, const Instruction& instruc
 }
 
 /// The kernel, and all that it may call.
-std::vector<uint32_t> reachableFunctions(const ptx::Module& module, uint32_t kernel) {
+std::vector<const ptx::Function*> reachableFunctions(const ptx::Module& module, uint32_t kernel) {
+  std::vector<const ptx::Function*> functions;
   llvm::SetVector<uint32_t> found;
   found.insert(kernel);
-  for (size_t next = 0; next < found.size(); ++next)
-    for (const Instruction& instruction : module.function(found[next]).body) {
+  for (size_t next = 0; next < found.size(); ++next) {
+    const ptx::Function& function = module.function(found[next]);
+    // A pointer cannot lead to such a function, or the kernel would have been refused.
+    if (std::ranges::count(function.body, Instruction::kUnsupported, &Instruction::form) != 0)
+      continue;
+    functions.push_back(&function);
+    for (const Instruction& instruction : function.body) {
       if (instruction.opcode() != "call")
         continue;
       if (const Operand& target = instruction.operands[1]; target.kind == Operand::Kind::Function)
@@ -49,7 +55,8 @@ std::vector<uint32_t> reachableFunctions(const ptx::Module& module, uint32_t ker
       else
         found.insert_range(module.addressTakenFunctions());
     }
-  return {found.begin(), found.end()};
+  }
+  return functions;
 }
 
 bool endsStretch(const Instruction& instruction) {
@@ -259,8 +266,8 @@ private:
 Listing::Listing(const Kernel& kernel) {
   const ptx::Module& module = kernel.image->module();
   Builder builder(*this, module);
-  for (const uint32_t function : reachableFunctions(module, kernel.index))
-    builder.add(module.function(function));
+  for (const ptx::Function* function : reachableFunctions(module, kernel.index))
+    builder.add(*function);
   for (const Step& step : kernel.program->steps)
     siteOfStep.push_back(builder.siteOf(step.origin));
 }

@@ -12,7 +12,7 @@ struct LaunchProfile {
   double estimatedSeconds = 0;
   std::string bound;                        ///< The resource that takes longest, such as "DRAM".
   std::map<std::string, uint64_t> counters; ///< Such as "shared_load_wavefronts".
-  /// Under Nsight Compute's names. Only a device's first 256 launches have them.
+  /// Under Nsight Compute's names. Only a device's first 512 launches have them.
   std::map<std::string, double> metrics;
 };
 

@@ -1,7 +1,8 @@
 // Source beside PTX, with heat by line, and the details of the chosen instruction.
 
 const sameLine = (a, b) => a.line !== undefined && a.file === b.file && a.line === b.line;
-const waste = (traffic) => traffic.cost / traffic.ideal;
+/** No order of threads would improve on four sectors. */
+const waste = ({ unit, cost, ideal, requests }) => (unit === "sectors" && cost <= 4 * requests ? 1 : cost / ideal);
 
 /** What stands out about an instruction or a line, in a word or two. */
 function tagOf({ traffic, divergent, warps }) {
