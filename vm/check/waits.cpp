@@ -1,8 +1,8 @@
 #include "vm/check/waits.h"
 
 #include "vm/engine/executor.h"
+#include "vm/engine/spin_watch.h"
 
-#include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
@@ -18,32 +18,6 @@ constexpr uint64_t kLongestCycle = 8;
 constexpr unsigned kRepeatsWhenStuck = 3;
 
 std::string maskText(LaneMask mask) { return "0x" + llvm::utohexstr(mask, /*LowerCase=*/true); }
-
-/// All that decides what the path's threads do next, other than shared and global memory.
-llvm::hash_code stateOf(const Bundle& bundle, const Path& path, const Op* op) {
-  llvm::hash_code state = llvm::hash_combine(op, llvm::hash_combine_range(bundle.local));
-  for (const unsigned warp : Warps{path.warps}) {
-    const LaneMask lanes = path.lanes[warp];
-    state = llvm::hash_combine(state, warp, lanes);
-    for (const Register& held : bundle.registers) {
-      if (held.width == Width::Predicate)
-        state = llvm::hash_combine(state, held.bits(warp) & lanes);
-      else
-        for (const unsigned lane : Lanes{lanes})
-          state = llvm::hash_combine(state, held.at(warp, lane));
-    }
-  }
-  return state;
-}
-
-uint64_t stateOf(const Team& team) {
-  uint64_t state = 0; // A sum, since paths are in no order.
-  for (const auto& bundle : team.bundles)
-    for (const Path& path : bundle->paths)
-      state += path.state == Path::State::Yielded ? stateOf(*bundle, path, path.op)
-                                                  : llvm::hash_value(path.op);
-  return state;
-}
 
 void explainBarriers(const Team& team, Problem& problem) {
   for (const Block& block : team.blocks)

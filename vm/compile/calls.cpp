@@ -136,7 +136,7 @@ void Lowering::enterFunction() {
   } else {
     frame_ = temporary(Width::Wide);
     move(frame_, Routine::kFrameLink);
-    end = signature.end;
+    end = alignUp(signature.end, kFrameAlignment);
     const auto bind = [&](const std::vector<ptx::Operand>& operands, const auto& places) {
       for (size_t index = 0; index < operands.size(); ++index)
         if (operands[index].kind == Kind::Variable)

@@ -34,6 +34,12 @@ Width widthFor(ptx::Special special) {
   return wide ? Width::Wide : Width::Narrow;
 }
 
+const ptx::Variable& variableOf(const ptx::Operand& operand, const ptx::Function& function,
+                                const Image& image) {
+  return operand.kind == Kind::Variable ? function.variables[operand.index]
+                                        : image.module().variables()[operand.index];
+}
+
 } // namespace
 
 void Emitter::lanes(const LaneKernel& kernel, const ptx::Instruction& instruction,
@@ -73,14 +79,25 @@ Lowering::Lowering(Unit& unit, Routine& routine)
 void Lowering::run() {
   block_ = newBlock();
   enterFunction();
+  // Shared variables lie in the order of their declarations, on which a cast to a vector may rely.
+  std::map<uint32_t, const ptx::Variable*> shared;
+  const auto note = [&](const ptx::Operand& operand) {
+    if (operand.kind == Kind::Label)
+      blockAt(operand.index);
+    if (operand.kind != Kind::Variable && operand.kind != Kind::ModuleVariable)
+      return;
+    const ptx::Variable& variable = variableOf(operand, function_, unit_.image);
+    if (variable.space == Space::Shared && variable.size > 0)
+      shared[variable.range.offset] = &variable;
+  };
   for (const ptx::Instruction& instruction : function_.body)
     for (const ptx::Operand& operand : instruction.operands) {
-      if (operand.kind == Kind::Label)
-        blockAt(operand.index);
-      for (const ptx::Operand& element : operand.elements)
-        if (element.kind == Kind::Label)
-          blockAt(element.index);
+      note(operand);
+      std::ranges::for_each(operand.elements, note);
     }
+  for (const auto [place, variable] : shared)
+    locateShared(*variable);
+
   for (uint32_t index = 0; index <= function_.body.size(); ++index) {
     guard_ = {};
     if (const auto label = labels_.find(index); label != labels_.end())
@@ -246,8 +263,7 @@ Address Lowering::locateShared(const ptx::Variable& variable) {
 Address Lowering::locate(const ptx::Operand& operand) {
   const Image& image = unit_.image;
   const bool own = operand.kind == Kind::Variable;
-  const ptx::Variable& variable =
-      own ? function_.variables[operand.index] : image.module().variables()[operand.index];
+  const ptx::Variable& variable = variableOf(operand, function_, image);
   Address address{variable.space};
   if (variable.space == Space::Shared)
     address = locateShared(variable);

@@ -3,6 +3,7 @@
 
 #include "vm/engine/grid.h"
 #include "vm/engine/schedule.h"
+#include "vm/engine/spin_watch.h"
 #include "vm/observer.h"
 
 #include <algorithm>
@@ -339,6 +340,7 @@ std::optional<Executor::Outcome> Executor::rest() {
 
 Executor::Outcome Executor::run(Team& next) {
   take(next);
+  SpinWatch watch;
   while (true) {
     bool ran = false;
     bool unfinished = false;
@@ -356,6 +358,8 @@ Executor::Outcome Executor::run(Team& next) {
       continue;
     if (const std::optional<Outcome> outcome = rest())
       return *outcome;
+    if (watch.isStuck(next))
+      reportWhereThreadsAre(FaultKind::Deadlock, "threads spin in a loop that nothing can end");
   }
 }
 

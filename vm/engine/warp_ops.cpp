@@ -71,8 +71,10 @@ void runWarp(const Op* op, Executor& x, unsigned warp, LaneMask lanes) {
 
 void openOperands(const Op* op, Executor& x) {
   const Step& step = *op->step;
-  if (step.warps->ordered)
+  if (step.warps->ordered) {
     x.awaitTurn();
+    x.sawGlobal = true;
+  }
   makeRoom(step, x);
   for (size_t index = 0; index < step.sources.size(); ++index)
     x.warpStreams[index] = x.expanded(x[step.sources[index]]).stream;
