@@ -62,7 +62,7 @@ endfunction()
 
 add_shared_library(vgpu_shared libvgpu.map ${driver_sources})
 set_target_properties(vgpu_shared PROPERTIES OUTPUT_NAME vgpu)
-target_link_libraries(vgpu_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,vgpu_runtime> vgpu_launch_file
+target_link_libraries(vgpu_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,vgpu_runtime> LLVMSupport vgpu_launch_file
   ${CMAKE_DL_LIBS})
 
 add_shared_library(cuda driver/libcuda.map

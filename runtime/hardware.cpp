@@ -49,7 +49,7 @@ vm::MachineOptions machineOptions(const DeviceOptions& options, const Model& mod
 /// The value of the variable, or else `fallback`. `check` throws if the value is no good.
 template <class Check>
 std::string nameFromEnvironment(const char* name, const std::string& fallback, Check check) {
-  const std::string value = environment(name).str();
+  std::string value = environment(name).str();
   if (value.empty())
     return fallback;
   try {

@@ -132,7 +132,7 @@ void cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t* node, cudaGraph_t graph,
 }
 
 void cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
-  CUDA_MEMCPY3D copy{};
+  CUDA_MEMCPY3D copy;
   driver::cuGraphMemcpyNodeGetParams(node, &copy);
   given(parameters) = inRuntimeTerms(copy);
 }

@@ -203,8 +203,8 @@ void cudaPointerGetAttributes(cudaPointerAttributes* result, const void* pointer
       CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
       CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER,
       CU_POINTER_ATTRIBUTE_IS_MANAGED};
-  void* fields[] = {&result->type, &result->device, &result->devicePointer, &result->hostPointer,
-                    &managed};
+  void* fields[] = {&result->type, &result->device, static_cast<void*>(&result->devicePointer),
+                    static_cast<void*>(&result->hostPointer), &managed};
   driver::cuPointerGetAttributes(std::size(which), which, fields, addressOf(pointer));
   if (managed)
     result->type = cudaMemoryTypeManaged;

@@ -6,7 +6,6 @@
 
 #include <unistd.h>
 
-#include <cstring>
 #include <unordered_map>
 
 namespace vgpu::driver {
@@ -62,7 +61,9 @@ void free(CUdeviceptr address, std::initializer_list<MemoryKind> kinds) {
   removeBlock(freeable());
 }
 
-template <class T> void store(void* result, T value) { std::memcpy(result, &value, sizeof value); }
+template <class T> void store(void* result, T value) {
+  std::ranges::copy(std::as_bytes(std::span(&value, 1)), static_cast<std::byte*>(result));
+}
 
 CUcontext ownerOf(const Block* block) {
   if (block)

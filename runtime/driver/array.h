@@ -15,7 +15,7 @@ public:
   rt::Box extent; ///< At least 1 in each direction. Layers and faces count as depth.
   unsigned elementBytes = 1;
 
-  CUDA_ARRAY3D_DESCRIPTOR description{};
+  CUDA_ARRAY3D_DESCRIPTOR description{.Format = CU_AD_FORMAT_UNSIGNED_INT8};
   vm::Level level; ///< The same texels, as kernels find them.
   rt::Lease memory;
   bool isLevel = false; ///< Of a mipmapped array.

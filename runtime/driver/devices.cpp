@@ -1,8 +1,9 @@
 // What devices say about themselves.
 #include "runtime/driver/platform.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <cstdio>
-#include <cstring>
 
 namespace vgpu::driver {
 namespace {
@@ -11,15 +12,12 @@ int attribute(CUdevice_attribute which, CUdevice device) {
   using namespace rt;
   const unsigned ordinal = checkedDevice(device);
   const Model& card = model();
-  switch (which) {
 #define ATTRIBUTE(name, value)                                                                     \
-  case CU_DEVICE_ATTRIBUTE_##name:                                                                 \
+  if (which == CU_DEVICE_ATTRIBUTE_##name)                                                         \
     return static_cast<int>(value);
-#include "runtime/driver/attributes.def" // NOLINT(bugprone-branch-clone)
+#include "runtime/driver/attributes.def"
 #undef ATTRIBUTE
-  default:
-    fail(CUDA_ERROR_INVALID_VALUE);
-  }
+  fail(CUDA_ERROR_INVALID_VALUE);
 }
 
 void copyText(char* to, int size, std::string_view from) {
@@ -87,11 +85,13 @@ void cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {
 
 void cuDeviceGetByPCIBusId(CUdevice* device, const char* id) {
   require(id != nullptr);
+  // "domain:bus:slot.function", of which the first and the last may be left out.
+  const auto [place, slotText] = llvm::StringRef(id).split('.').first.rsplit(':');
+  const auto [domainText, busText] =
+      place.contains(':') ? place.split(':') : std::pair(llvm::StringRef("0"), place);
   unsigned domain = 0, bus = 0, slot = 0;
-  if (std::sscanf(id, "%x:%x:%x", &domain, &bus, &slot) != 3) {
-    domain = 0;
-    require(std::sscanf(id, "%x:%x", &bus, &slot) == 2);
-  }
+  require(!domainText.getAsInteger(16, domain) && !busText.getAsInteger(16, bus) &&
+          !slotText.getAsInteger(16, slot));
   require(domain == 0 && slot == 0, CUDA_ERROR_INVALID_DEVICE);
   given(device) = checkedDevice(static_cast<int>(bus - 1));
 }

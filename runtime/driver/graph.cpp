@@ -332,7 +332,8 @@ void cuUserObjectRetain(CUuserObject object, unsigned count) {
 void cuUserObjectRelease(CUuserObject handle, unsigned count) {
   UserObject& object = userObjectOf(handle);
   require(count != 0 && count <= object.references);
-  if ((object.references -= count) == 0)
+  object.references -= count;
+  if (object.references == 0)
     retire(object);
 }
 

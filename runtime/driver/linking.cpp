@@ -1,7 +1,9 @@
 // What the driver's compiler and linker do before a module is loaded.
 #include "runtime/driver/modules.h"
 
-#include <cstdio>
+#include <llvm/ADT/StringRef.h>
+
+#include <cstdlib>
 #include <set>
 
 namespace vgpu::driver {
@@ -44,12 +46,12 @@ rt::Unpacked unpackLinked(std::string_view image) {
   return unpacked;
 }
 
-/// The start of what follows the first directive of that name outside a comment.
-std::string afterDirective(std::string_view source, std::string_view name) {
+/// What follows the first directive of that name outside a comment.
+llvm::StringRef afterDirective(std::string_view source, std::string_view name) {
   for (size_t at = 0; (at = source.find_first_of("./", at)) != std::string_view::npos; ++at) {
     const std::string_view rest = source.substr(at);
     if (rest.starts_with(name))
-      return std::string(rest.substr(name.size(), 64));
+      return llvm::StringRef(rest.substr(name.size())).ltrim();
     if (rest.starts_with("//") || rest.starts_with("/*"))
       at = std::min(source.find(rest[1] == '/' ? "\n" : "*/", at), source.size());
   }
@@ -72,13 +74,15 @@ void checkHeader(const ptx::Source& source) {
   constexpr unsigned kNewestMajorVersion = 9;
   const unsigned newest = rt::models().front().architecture;
   unsigned major = 0, minor = 0, architecture = 0;
-  if (std::sscanf(afterDirective(source.text, ".version").c_str(), "%4u.%4u", &major, &minor) != 2)
+  llvm::StringRef rest = afterDirective(source.text, ".version");
+  if (rest.consumeInteger(10, major) || !rest.consume_front(".") || rest.consumeInteger(10, minor))
     fail(CUDA_ERROR_INVALID_IMAGE, text(source.name, " is not PTX: it has no '.version'"));
   const std::string version = text("PTX ", major, ".", minor);
   if (major > kNewestMajorVersion)
     fail(CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
          text(source.name, " is in ", version, ", which is too new"));
-  if (std::sscanf(afterDirective(source.text, ".target").c_str(), " sm_%4u", &architecture) != 1)
+  rest = afterDirective(source.text, ".target");
+  if (!rest.consume_front("sm_") || rest.consumeInteger(10, architecture))
     return;
   if (architecture > newest) {
     fail(CUDA_ERROR_INVALID_PTX, text(source.name, " targets sm_", architecture,

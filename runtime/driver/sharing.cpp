@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 
 namespace vgpu::driver {
@@ -168,10 +169,12 @@ std::shared_ptr<void> SharedFile::mapAt(std::byte* host) const {
   constexpr int kAccess = PROT_READ | PROT_WRITE;
   require(mmap(host, size_, kAccess, MAP_SHARED | MAP_FIXED, descriptor_, 0) == host,
           CUDA_ERROR_OUT_OF_MEMORY);
-  return {host, [size = size_](void* start) {
-            mmap(start, size, kAccess, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
-                 0);
-          }};
+  const auto replace = [size = size_](void* start) {
+    if (mmap(start, size, kAccess, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1,
+             0) != start)
+      std::abort(); // The arena would hand out pages that another process still has.
+  };
+  return {host, replace};
 }
 
 void announceRecord(Event& event, Stream& stream) {

@@ -126,6 +126,18 @@ TEST_CASE_METHOD(Gpu, "occupancy has the card's answers for clusters and shared 
   CHECK(Ints{grid, block} == Ints{2112, 128});
 }
 
+TEST_CASE("a device is found by its place on the bus, in each spelling", "[devices]") {
+  char id[16];
+  OK(cudaDeviceGetPCIBusId(id, sizeof id, 1));
+  for (const std::string& spelling : {std::string(id), std::string(id + 5), std::string(id, 10)}) {
+    int device = -1;
+    OK(cudaDeviceGetByPCIBusId(&device, spelling.c_str()));
+    CHECK(device == 1);
+  }
+  CUdevice device = 0;
+  CHECK(cuDeviceGetByPCIBusId(&device, "junk") == CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST_CASE("cuGetProcAddress picks the symbol by version and default stream", "[modules]") {
   const auto symbol = [](const char* name) { return dlsym(RTLD_DEFAULT, name); };
   CHECK(procedure("cuCtxCreate", 11030) == symbol("cuCtxCreate_v2"));
