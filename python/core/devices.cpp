@@ -7,7 +7,7 @@ namespace vgpu::python {
 namespace {
 
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-using Bytes = nb::ndarray<nb::numpy, uint8_t, nb::ndim<1>>;
+template <class Byte> using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 Dim3 toDim3(const Triple& size) { return std::make_from_tuple<Dim3>(size); }
 
@@ -117,7 +117,13 @@ void bindDescriptions(nb::module_& module) {
       .def_ro("size", &VariableInfo::size, "In bytes.");
 }
 
-Bytes memoryOf(const Buffer& buffer) { return {buffer.bytes().data(), {buffer.size()}}; }
+void writeBuffer(const Buffer& buffer, const Bytes<const uint8_t>& from) {
+  buffer.write(std::as_bytes(std::span(from.data(), from.size())));
+}
+
+void readBuffer(const Buffer& buffer, const Bytes<uint8_t>& into) {
+  buffer.read(std::as_writable_bytes(std::span(into.data(), into.size())));
+}
 
 Module load(const Device& device, const nb::bytes& image, std::string_view name) {
   const std::string_view contents(image.c_str(), image.size());
@@ -150,7 +156,9 @@ void bindDevices(nb::module_& module) {
 
   nb::class_<Buffer>(module, "Buffer")
       .def_prop_ro("address", &Buffer::address)
-      .def("memory", memoryOf, nb::rv_policy::reference_internal);
+      .def_prop_ro("size", &Buffer::size)
+      .def("write", writeBuffer, Unlocked())
+      .def("read", readBuffer, Unlocked());
 
   nb::class_<Kernel>(module, "Kernel")
       .def_prop_ro("info", &Kernel::info)

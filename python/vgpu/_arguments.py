@@ -72,9 +72,9 @@ class Arguments:
     def copy_back(self) -> None:
         for array, buffer, _ in self._copies:
             if array.flags.writeable:
-                array[...] = buffer._contents
+                array[...] = buffer.read()
         for array, buffer, parameter in self._copies:
-            if not array.flags.writeable and _differ(array, buffer._contents):
+            if not array.flags.writeable and _differ(array, buffer.read()):
                 raise ValueError(f"the kernel wrote to {parameter.name}, a read-only array")
 
     def _pack(self, parameter: Parameter, value: object) -> bytes:

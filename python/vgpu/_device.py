@@ -197,7 +197,10 @@ class Module:
         memory = self._native.variable(name)
         declared = next((each.type for each in self.variables if each.name == name), "b8")
         element = dtype_of(declared) if dtype is None else device_dtype(dtype)
-        return Buffer(self.device, memory, memory.memory().view(element).shape, element)
+        count, rest = divmod(memory.size, element.itemsize)
+        if rest:
+            raise ValueError(f"the {memory.size} bytes of '{name}' are not an array of {element}")
+        return Buffer(self.device, memory, (count,), element)
 
     def __repr__(self) -> str:
         return f"<vgpu.Module with {', '.join(self.kernel_names) or 'no kernel'}>"
