@@ -1,29 +1,13 @@
 // Times the host's side of CUDA: launches, copies and allocations.
 //
 //     vgpu run benchmarks/host_runtime.cu -O2
-#include <algorithm>
-#include <chrono>
+#include "timing.h"
+
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <vector>
 
-#include <unistd.h>
-
 __global__ void empty() {}
-
-template <class Work> double seconds(Work work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-template <class Work> double best(Work work) {
-  double least = seconds(work);
-  for (int round = 0; round < 9; ++round)
-    least = std::min(least, seconds(work));
-  return least;
-}
 
 template <class Work> double microsecondsEach(int count, Work work) {
   return 1e6 / count * best([&] {
@@ -31,12 +15,6 @@ template <class Work> double microsecondsEach(int count, Work work) {
              work();
            cudaDeviceSynchronize();
          });
-}
-
-static double residentMegabytes() {
-  long total = 0, resident = 0;
-  std::ifstream("/proc/self/statm") >> total >> resident;
-  return resident * (getpagesize() / 1e6);
 }
 
 static void launches() {

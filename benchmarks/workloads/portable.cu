@@ -1,5 +1,5 @@
-// Kernels from many fields. They compile as CUDA and as OpenCL C, so that a compiler for CPUs can be
-// timed on the same source.
+// Kernels from many fields. They compile as CUDA and as OpenCL C, so that a compiler for CPUs can
+// be timed on the same source.
 #ifdef __OPENCL_VERSION__
 #define KERNEL __kernel void
 #define OUTLINED static __attribute__((noinline))
@@ -78,8 +78,8 @@ KERNEL filter5x5(GLOBAL const float* image, GLOBAL float* out, int width,
 KERNEL heat3d(GLOBAL const float* in, GLOBAL float* out, int n) {
   Index x = X, y = Y, z = Z, i = (z * n + y) * n + x;
   if (x > 0 && y > 0 && z > 0 && x < n - 1 && y < n - 1 && z < n - 1)
-    out[i] = 0.4f * in[i] + 0.1f * (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] + in[i - n * n] +
-                                    in[i + n * n]);
+    out[i] = 0.4f * in[i] +
+             0.1f * (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] + in[i - n * n] + in[i + n * n]);
 }
 
 KERNEL grey(GLOBAL const unsigned char* rgb, GLOBAL unsigned char* out, int n) {

@@ -69,6 +69,15 @@ Variation estimateVariation(const Routine& routine) {
     for (const BasicBlock& block : routine.blocks)
       for (const Step& step : block.steps)
         visit(step, UINT8_MAX);
+  // In a gang, what a block's threads all read from its shared memory is no longer uniform.
+  int broadcasts = 0;
+  for (const BasicBlock& block : routine.blocks)
+    for (const Step& step : block.steps)
+      if (step.accessesMemory() && step.space == ptx::Space::Shared)
+        broadcasts += (traits[step.sources[0].id] & ByThread) == 0
+                          ? static_cast<int>(step.results.size())
+                          : -step.transfer.count;
+  variation.suitsGangs = variation.suitsGangs && broadcasts <= 0;
   for (const uint8_t own : traits)
     variation.varying.push_back((own & Irregular) != 0);
   return variation;
