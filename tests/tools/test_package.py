@@ -31,7 +31,7 @@ def test_a_project_links_the_library_and_gives_ctest_its_golden_tests(saxpy):
         add_executable(embedder embedder.cpp)
         target_link_libraries(embedder vgpu::vgpu)
         enable_testing()
-        vgpu_add_tests(. PREFIX gpu/ OPTIONS --timeout 30)""",
+        vgpu_add_tests(saxpy.vgpu.json PREFIX gpu/ OPTIONS --timeout 30)""",
     )
     run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={saxpy / 'moved'}")
     run("cmake", "--build", "build")
