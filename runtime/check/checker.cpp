@@ -52,7 +52,7 @@ public:
 
   void freeRefused(uint64_t address) override {
     const std::optional<check::Buffer::Facts> freed = device_.findFreed(address);
-    if (!freed || freed->address != address)
+    if (!freed || freed->address != address || !freed->whole)
       return;
     Finding finding{.kind = "double-free",
                     .space = "global",

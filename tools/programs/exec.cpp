@@ -70,9 +70,9 @@ int runProgram(const RunOptions& options) {
 
 int exploreCommand(const Words& command, unsigned seeds, double timeout) {
   prepareFor(command);
-  const ScratchFolder scratch;
   std::optional<std::string> first;
   return explore(seeds, [&]() -> std::string {
+    const ScratchFolder scratch;
     const Outcome outcome = runProcess(command, {.output = scratch / "out", .timeout = timeout});
     const std::string output = readFile(scratch / "out")->getBuffer().str();
     if (!first) {

@@ -169,7 +169,8 @@ bool Accesses::visitWarp(const Dispatch& dispatch, Site& site, unsigned seat, Us
                 x.team->warpInBlock(*x.bundle, seat),
                 spread.lanes,
                 offset - spread.distances[first],
-                spread.distances};
+                spread.distances,
+                spread.least == spread.most};
     const uint64_t lowest = touch.start + spread.least, highest = touch.start + spread.most;
     if (!spans(0, area->size, lowest, highest + size) ||
         (((area->address + touch.start) | spread.bits) & (size - 1)) != 0)

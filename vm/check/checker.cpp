@@ -41,6 +41,7 @@ struct TeamState {
     uint64_t offset = 0;
     const Site* site = nullptr;
   } poll;
+  std::map<std::pair<const Site*, unsigned>, uint64_t> lastPolled; ///< By instruction and thread.
 };
 
 Party partyOf(const Dispatch& dispatch, unsigned seat, LaneMask lanes) {
@@ -96,6 +97,7 @@ private:
   void atBarrier(const Dispatch& dispatch);
   void access(const Touch& touch, Recording recording = Recording::Done);
   void accessStrongly(const Touch& touch);
+  void notePoll(const Touch& touch);
   void noteUse(const Touch& touch);
   void touchRange(const Touch& touch);
   Phases& touchMbarrier(const Touch& touch);
@@ -275,8 +277,11 @@ void LaunchChecker::accessStrongly(const Touch& touch) {
   const Area& area = touch.area;
   spins_->noteWait();
   if (site.observes && area.host)
-    team_->poll = {area.buffer ? site.lastBuffer : nullptr, &area,
-                   touch.offset(*Lanes{touch.lanes}), &site};
+    notePoll(touch);
+  if (area.buffer && scene_->sites.hasFlags() && touch.access != Access::Update)
+    for (const unsigned lane : Lanes{touch.lanes})
+      touch.access == Access::Read ? block_->order.loadFlag(area.keyOf(touch.offset(lane)))
+                                   : block_->order.storeFlag(area.keyOf(touch.offset(lane)));
   const bool swaps = site.compares && site.step->accessesMemory() && area.host;
   const LaneMask reading = touch.access == Access::Read ? touch.lanes
                            : swaps                      ? failingLanes(touch)
@@ -297,6 +302,18 @@ void LaunchChecker::accessStrongly(const Touch& touch) {
     read.access = Access::Read;
     access(read);
   }
+}
+
+void LaunchChecker::notePoll(const Touch& touch) {
+  const unsigned lane = *Lanes{touch.lanes};
+  const Area& area = touch.area;
+  team_->poll = {area.buffer ? touch.site.lastBuffer : nullptr, &area, touch.offset(lane),
+                 &touch.site};
+  const uint64_t place = area.keyOf(touch.offset(lane));
+  if (std::exchange(team_->lastPolled[{&touch.site, touch.thread(lane)}], place) == place)
+    spins_->notePoll();
+  else
+    spins_->noteProgress();
 }
 
 void LaunchChecker::noteUse(const Touch& touch) {
@@ -414,8 +431,7 @@ void LaunchChecker::touchRange(const Touch& touch) {
     return touchMbarrier(touch).arrive(block_->order.release(thread));
   case Role::MbarrierWait:
     touchMbarrier(touch);
-    team_->poll = {nullptr, &touch.area, touch.start, &site};
-    return;
+    return notePoll(touch);
   case Role::MbarrierSetUp:
     touchMbarrier(touch).landAll(now);
     team_->mbarriers.erase(touch.area.keyOf(touch.start));

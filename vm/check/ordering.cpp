@@ -201,4 +201,16 @@ void BlockOrder::writeStrongly(unsigned thread, const Site& site, uint64_t addre
   }
 }
 
+void BlockOrder::loadFlag(uint64_t address) {
+  if (const auto found = ofDevice_.find(kChannels + channelOf(address)); found != ofDevice_.end())
+    loaded_.join(found->second);
+}
+
+void BlockOrder::storeFlag(uint64_t address) {
+  if (met_ == 0)
+    return;
+  loaded_.join(Clock(keyOf(number_, 0), kBlockLevel, met_));
+  ofDevice_[kChannels + channelOf(address)].join(loaded_);
+}
+
 } // namespace vgpu::vm::check

@@ -70,6 +70,11 @@ public:
   /// Whether both threads have been in a collective since. That orders no write, but a value that
   /// was loaded before it has arrived.
   bool exchangedSince(unsigned thread, Stamp earlier) const;
+  /// Whether the other block has raised a flag since a barrier that followed the read, and this one
+  /// has seen that. Without fences that orders no write, but CUB selects in place by it.
+  bool flaggedSince(uint64_t block, Stamp read) const {
+    return loaded_.covers(keyOf(block, read.thread()), read.time());
+  }
 
   void meetAll();
   void meet(const Party& party);
@@ -81,6 +86,8 @@ public:
   /// A strong access to the address, which names its memory among all that the thread can reach.
   void readStrongly(unsigned thread, const Site& site, uint64_t address, Scope widest);
   void writeStrongly(unsigned thread, const Site& site, uint64_t address, Scope widest);
+  void loadFlag(uint64_t address);
+  void storeFlag(uint64_t address);
 
 private:
   struct WarpOrder {
@@ -100,6 +107,7 @@ private:
   uint64_t number_;
   Time started_, met_ = 0;
   View view_;
+  Clock loaded_; // Knows of reads alone.
   std::vector<WarpOrder> warps_;
   bool warpsKnowMore_ = false;
   Channels ofBlock_;

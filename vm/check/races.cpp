@@ -63,6 +63,9 @@ public:
   }
 
   void run() {
+    // A cell keeps only two readers anyway.
+    if (touch_.oneAddress && !stamp_.writes())
+      lanes_ = (lanes_ & -lanes_) | std::bit_floor(lanes_);
     if (records_ && touch_.size == 1U << cells_.shift && touch_.site.step->accessesMemory())
       stamp_.writes() ? runWholeCells<true>() : runWholeCells<false>();
     else
@@ -90,7 +93,7 @@ private:
     const uint32_t* const spread = touch_.spread;
     const unsigned shift = cells_.shift;
     const Cell first = cellAt(0);
-    for (const unsigned lane : Lanes{touch_.lanes}) {
+    for (const unsigned lane : Lanes{lanes_}) {
       const uint64_t index = (start + spread[lane]) >> shift;
       visit<Writes>(horizon,
                     {(&first.write)[index], (&first.firstRead)[index], (&first.secondRead)[index]},
@@ -100,7 +103,7 @@ private:
 
   void runAnySize() {
     const unsigned shift = cells_.shift;
-    for (const unsigned lane : Lanes{touch_.lanes}) {
+    for (const unsigned lane : Lanes{lanes_}) {
       const uint64_t end = touch_.offset(lane) + touch_.size;
       for (uint64_t offset = touch_.offset(lane); offset < end;) {
         const uint64_t index = offset >> shift, next = std::min(end, (index + 1) << shift);
@@ -215,7 +218,8 @@ private:
     if (morallyStrong(earlier, mine))
       return true;
     if (!earlier.writes())
-      return blockOf(earlier) == order_.number() && order_.exchangedSince(mine.thread(), earlier);
+      return blockOf(earlier) == order_.number() ? order_.exchangedSince(mine.thread(), earlier)
+                                                 : order_.flaggedSince(blockOf(earlier), earlier);
     // A read that goes past the cache needs no fence of its own.
     return !mine.writes() && touch_.site.strong &&
            order_.hasSeen(mine.thread(), blockOf(earlier), earlier);
@@ -275,6 +279,7 @@ private:
   const Touch& touch_;
   Cells& cells_;
   const bool shared_, records_;
+  LaneMask lanes_ = touch_.lanes;
   Horizon horizon_{};
   Stamp stamp_; // For lane 0, with no bytes.
 };

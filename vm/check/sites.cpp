@@ -58,9 +58,14 @@ Passage passageOf(const Step& step) {
   const Instruction& instruction = *step.origin;
   const bool floats = std::ranges::any_of(instruction.types, ptx::isFloat);
   const bool packed = instruction.name.find("x2") != std::string::npos;
+  // A shift by whole bytes packs a field. Any other is more likely a product or a quotient.
+  const auto& operands = instruction.operands;
+  const bool byBytes = operands.size() == 3 && operands[2].kind == ptx::Operand::Kind::Immediate &&
+                       operands[2].value % 8 == 0;
   return llvm::StringSwitch<Passage>(instruction.opcode())
       .Cases({"mov", "ld", "st", "call", "ret", "selp"}, Passage::Moves)
-      .Cases({"and", "or", "shl", "shr", "shf", "prmt", "bfi", "bfe"}, Passage::Moves)
+      .Cases({"and", "or", "shf", "prmt", "bfi", "bfe"}, Passage::Moves)
+      .Cases({"shl", "shr"}, byBytes ? Passage::Moves : Passage::Partly)
       .Case("cvt", floats ? Passage::Partly : Passage::Moves)
       .Cases({"xor", "not", "lop3", "slct"}, Passage::Partly)
       .Cases({"mul", "mad"}, floats && !packed ? Passage::Wholly : Passage::Partly)
@@ -96,9 +101,12 @@ Sites::Sites(const Program& program, const Pointers& pointers)
     const bool strong = step.accessesMemory() && step.transfer.strength == Strength::Strong;
     communicates_ |= step.kind == StepKind::Mark && isFence(*step.origin);
     communicates_ |= strong && step.origin->which({"acquire", "release", "acq_rel"});
+    const bool global = step.space == Space::Generic || step.space == Space::Global;
+    loadsFlags_ |= strong && global && step.kind == StepKind::Load;
+    storesFlags_ |= strong && global && step.kind == StepKind::Store;
     if (step.kind != StepKind::Store && step.kind != StepKind::Atomic)
       continue;
-    if (step.space == Space::Generic || step.space == Space::Global)
+    if (global)
       narrowestGlobal_ = std::min(narrowestGlobal_, step.transfer.size());
     if (step.space == Space::Generic || step.space == Space::Shared ||
         step.space == Space::SharedCluster)

@@ -70,6 +70,8 @@ public:
 
   /// The program has fences, acquires or releases, so strong accesses may order others.
   bool communicates() const { return communicates_; }
+  /// It has strong loads and strong stores that may be to global memory.
+  bool hasFlags() const { return loadsFlags_ && storesFlags_; }
   /// The log2 of the narrowest store to the space, at most 2.
   unsigned cellShift(ptx::Space space) const;
 
@@ -80,7 +82,7 @@ private:
   const Pointers& pointers_;
   std::vector<Site> sites_;
   std::vector<const Site*> numbered_;
-  bool communicates_ = false;
+  bool communicates_ = false, loadsFlags_ = false, storesFlags_ = false;
   unsigned narrowestGlobal_ = 4, narrowestShared_ = 4;
 };
 

@@ -36,6 +36,7 @@ struct Touch {
   LaneMask lanes;
   uint64_t start;
   const uint32_t* spread; ///< For each lane.
+  bool oneAddress = false;
 
   uint64_t offset(unsigned lane) const { return start + spread[lane]; }
   unsigned thread(unsigned lane) const { return warp * kWarpSize + lane; }

@@ -16,6 +16,7 @@ constexpr std::string_view kBadMask = "bad-mask", kDivergence = "barrier-diverge
 constexpr uint64_t kFirstLook = 64;
 constexpr uint64_t kLongestCycle = 8;
 constexpr unsigned kRepeatsWhenStuck = 3;
+constexpr std::chrono::seconds kLongestPoll{10};
 
 std::string maskText(LaneMask mask) { return "0x" + llvm::utohexstr(mask, /*LowerCase=*/true); }
 
@@ -164,17 +165,31 @@ bool SpinDetector::nobodyCanHelp() {
   return now - *stuckSince_ > patience_;
 }
 
+/// For loops whose state never repeats, since they count their tries or back off by the clock.
+bool SpinDetector::pollsTooLong() {
+  const auto now = std::chrono::steady_clock::now();
+  const uint64_t activity = scene_.device.activity;
+  if (!quietSince_ || !polled_ || scene_.device.running > 1 || activity != quietActivity_)
+    quietSince_ = now;
+  quietActivity_ = activity;
+  return now - *quietSince_ > kLongestPoll;
+}
+
 bool SpinDetector::isStuck(const Executor& executor, const Op* loop) {
-  if (scene_.launch.kernel->program->readsClock)
-    return false;
-  if (loop)
-    return loopsForEver(executor, loop);
-  if (++stalls_ < kFirstLook * teams_)
+  const bool readsClock = scene_.launch.kernel->program->readsClock;
+  if (loop) {
+    quietSince_.reset();
+    return !readsClock && loopsForEver(executor, loop);
+  }
+  if (pollsTooLong())
+    return true;
+  if (readsClock || ++stalls_ < kFirstLook * teams_)
     return false;
   Spinner& spinner = spinners_[executor.team];
   const uint64_t state = stateOf(*executor.team);
   if (spinner.repeats > 0 && state != spinner.state) {
-    noteProgress();
+    stalls_ = 0;
+    forgetSpinners();
     return false;
   }
   spinner.state = state;

@@ -42,11 +42,15 @@ public:
   /// Memory has changed, or the host may change what the threads read.
   void noteProgress() {
     trips_ = stalls_ = 0;
+    polled_ = false;
+    quietSince_.reset();
     if (!spinners_.empty())
       forgetSpinners();
   }
   /// The threads may have given way to others.
   void noteWait() { trips_ = 0; }
+  /// A thread has looked again at the place that it last looked at.
+  void notePoll() { polled_ = true; }
 
   /// As Observer::isStuck.
   bool isStuck(const Executor& executor, const Op* loop);
@@ -59,6 +63,7 @@ private:
 
   bool loopsForEver(const Executor& executor, const Op* loop);
   bool nobodyCanHelp();
+  bool pollsTooLong();
   void forgetSpinners();
 
   Scene& scene_;
@@ -67,8 +72,9 @@ private:
   uint64_t trips_ = 0, stalls_ = 0, loopState_ = 0;
   std::map<const Team*, Spinner> spinners_;
   size_t stuckTeams_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> stuckSince_;
-  uint64_t activity_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> stuckSince_, quietSince_;
+  bool polled_ = false;
+  uint64_t activity_ = 0, quietActivity_ = 0;
 };
 
 /// Says who waits for whom.

@@ -96,6 +96,7 @@ void Grid::runTeams(Executor& executor, unsigned worker) {
         executor.prepare(*team);
       }
       start(*team, schedule_ ? schedule_->teamFor(number) : number);
+      team->number = number; // Turns go by the order of starting, also under a schedule.
       if (executor.run(*team) == Executor::Outcome::Finished)
         finished += team->present;
       else
