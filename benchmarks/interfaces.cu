@@ -9,6 +9,7 @@
 #include <string>
 
 constexpr unsigned kBlock = 256;
+const std::string kHeader = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
 extern "C" __global__ void scale(float* values) {
   values[blockIdx.x * blockDim.x + threadIdx.x] *= 0.5f;
@@ -73,8 +74,8 @@ int main() {
   const vgpu::Device device;
   const vgpu::Buffer buffer = device.allocate(kBytes);
   std::ranges::fill(buffer.bytes(), std::byte{0});
-  const vgpu::Kernel kernel = device.load(scaleAsPtx("scale")).kernel("scale");
-  const CUfunction function = load(scaleAsPtx("scale"), "scale");
+  const vgpu::Kernel kernel = device.load(kHeader + scaleAsPtx("scale")).kernel("scale");
+  const CUfunction function = load(kHeader + scaleAsPtx("scale"), "scale");
 
   const double before = residentMegabytes();
   printf("%8s %14s %12s %13s %22s\n", "blocks", "C++ API (us)", "driver API", "runtime API",
@@ -91,7 +92,7 @@ int main() {
   }
   timeTexture(values, 4096);
 
-  std::string large;
+  std::string large = kHeader;
   for (int count = 0; large.size() < 1 << 20; ++count)
     large += scaleAsPtx("scale" + std::to_string(count));
   printf("a 1 MB module loads and runs a kernel in %.1f ms\n",
