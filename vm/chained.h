@@ -31,11 +31,16 @@ struct Link {
 struct ChainLinks {
   /// For AVX2 and AVX-512, by the number of the sources' origins. Those of no use are null.
   std::array<std::array<void (*)(), 27>, 2> variants;
-  /// That of the widest operand. All links of a chain agree on it, and no other width is held.
+  /// That of the widest operand, and of the result. All links of a chain agree on it.
   Width width;
   /// The first two sources may change places, and only one of their orders has variants.
   bool commutes;
 };
+
+/// Whether a chain of one width can pass on a value of another.
+constexpr bool canHold(Width chain, Width value) {
+  return value == chain || (chain == Width::Narrow && value == Width::Predicate);
+}
 
 template <unsigned VectorBytes> struct Tile {
   static constexpr unsigned kVectors = 8;
@@ -56,11 +61,21 @@ template <class T> struct UniformReader {
   [[gnu::always_inline]] T operator[](unsigned) const { return value; }
 };
 
+/// A predicate is held as a narrow lane of all ones or all zeros.
+struct HeldPredicate {
+  const uint32_t* lanes;
+  [[gnu::always_inline]] bool operator[](unsigned lane) const {
+    return static_cast<int32_t>(lanes[lane]) < 0;
+  }
+};
+
 template <class T, From Origin>
 [[gnu::always_inline]] inline auto readerOf(const void* source, const std::byte* held,
                                             size_t warp) {
   if constexpr (Origin == From::Uniform) {
     return UniformReader<T>{fromLane<T>(*static_cast<const LaneOf<T>*>(source))};
+  } else if constexpr (Origin == From::Held && std::is_same_v<T, bool>) {
+    return HeldPredicate{reinterpret_cast<const uint32_t*>(held)};
   } else {
     const auto* stream = static_cast<const Stream*>(source);
     const std::byte* lanes = Origin == From::Held ? held : stream->lanes + stream->offsets[warp];
@@ -82,21 +97,36 @@ struct Links<Loops<Lane, NoMode, Result, Sources...>, Commutes> {
   [[gnu::always_inline]] static void runTile(const Link& link, size_t first,
                                              typename Tile<Bytes>::Vector* tile,
                                              std::index_sequence<Index...>) {
-    constexpr bool holdsResult = kWidthOf<Result> == kWidth;
-    constexpr size_t resultBytes = warpBytes(kWidthOf<Result>);
+    constexpr bool predicate = std::is_same_v<Result, bool>;
+    static_assert(canHold(kWidth, kWidthOf<Result>));
+    const auto function = [](Sources... values) {
+      if constexpr (predicate)
+        return -static_cast<uint32_t>(Lane(values...));
+      else
+        return Lane(values...);
+    };
+    constexpr size_t warps = Tile<Bytes>::warps(kWidth);
+    auto* held = reinterpret_cast<std::byte*>(tile);
 #pragma GCC unroll 4
-    for (size_t warp = 0; warp < Tile<Bytes>::warps(kWidth); ++warp) {
-      std::byte* held = reinterpret_cast<std::byte*>(tile) + warp * warpBytes(kWidth);
-      overLanes<true, Result>(
-          holdsResult ? held : link.room + (first + warp) * resultBytes,
-          [](Sources... values) { return Lane(values...); },
-          readerOf<Sources, Origin[Index]>(link.sources[Index], held, first + warp)...);
+    for (size_t warp = 0; warp < warps; ++warp) {
+      std::byte* own = held + warp * warpBytes(kWidth);
+      overLanes<true, std::conditional_t<predicate, uint32_t, Result>>(
+          own, function,
+          readerOf<Sources, Origin[Index]>(link.sources[Index], own, first + warp)...);
     }
-    if (holdsResult && link.room) {
-      auto* out = reinterpret_cast<typename Tile<Bytes>::Vector*>(link.room + first * resultBytes);
+    if (!link.room)
+      return;
+    std::byte* room = link.room + first * warpBytes(kWidthOf<Result>);
+    if constexpr (predicate) {
+#pragma GCC unroll 4
+      for (size_t warp = 0; warp < warps; ++warp)
+        overLanes<true, bool>(
+            room + warp * sizeof(LaneMask), [](bool value) { return value; },
+            readerOf<bool, From::Held>(nullptr, held + warp * warpBytes(kWidth), 0));
+    } else {
 #pragma GCC unroll 8
       for (unsigned index = 0; index < Tile<Bytes>::kVectors; ++index)
-        out[index] = tile[index];
+        reinterpret_cast<typename Tile<Bytes>::Vector*>(room)[index] = tile[index];
     }
   }
 
@@ -123,7 +153,7 @@ struct Links<Loops<Lane, NoMode, Result, Sources...>, Commutes> {
       const From origin = origins[index];
       if (index >= sizeof...(Sources)
               ? origin != From::Held
-              : (origin == From::Held && widths[index] != kWidth) ||
+              : (origin == From::Held && !canHold(kWidth, widths[index])) ||
                     (origin == From::Uniform && widths[index] == Width::Predicate))
         return false;
       varies = varies || (index < sizeof...(Sources) && origin != From::Uniform);

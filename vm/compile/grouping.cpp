@@ -79,12 +79,13 @@ private:
 
   void pass(std::span<Step> group) {
     if (!held_.empty() && !std::ranges::all_of(group, [&](const Step& s) { return mayPass(s); }))
-      flush();
+      flush(group[0].kind == StepKind::Store && group[0].sources.back() == held_.back().results[0]);
     std::ranges::move(group, std::back_inserter(out_));
   }
 
-  void flush() {
-    if (held_.size() > 1)
+  /// A chain can also write its last result to memory.
+  void flush(bool beforeStore = false) {
+    if (held_.size() > 1 || (held_.size() == 1 && beforeStore))
       out_.push_back({.kind = StepKind::Chain,
                       .origin = held_[0].origin,
                       .covered = static_cast<uint32_t>(held_.size())});

@@ -114,11 +114,11 @@ void markViews(Routine& routine, const std::vector<Life>& lives) {
 }
 
 void markLastUses(Step& step, const Routine& routine, const ValueSet& liveAfter) {
-  if (step.kind != StepKind::Lanes)
+  if (step.kind != StepKind::Lanes && step.kind != StepKind::Store)
     return;
   for (unsigned index = 0; const Value source : step.sources) {
     const bool needed = routine[source].invariant || liveAfter.contains(source);
-    step.lastUses |= (!needed || source == step.results[0] ? 1 : 0) << index++;
+    step.lastUses |= (!needed || std::ranges::count(step.results, source) > 0 ? 1 : 0) << index++;
   }
 }
 

@@ -19,6 +19,8 @@ bool keepsPatterns(const Step& step, unsigned threadSources) {
     return threadSources == 0;
   if (algebra == Algebra::Multiply)
     return threadSources < 2;
+  if (algebra == Algebra::Select)
+    return threadSources < 3;
   return step.kind == StepKind::Lanes && algebra != Algebra::None &&
          algebra < Algebra::FloatMultiply;
 }

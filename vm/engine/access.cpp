@@ -4,15 +4,11 @@ namespace vgpu::vm {
 namespace {
 
 const Op* followPlan(const Op* op, Executor& x) {
-  const Register& address = x[op->a];
-  const Window& window = x.windows[op->memo];
-  const Plan& plan = window.plan;
-  const uint64_t start = startOf(op, address);
-  const uint64_t offset = start - window.begin;
-  if (address.pattern != plan.seen || offset >= plan.limit || (start & plan.misalignment) != 0 ||
-      x.mustMerge(op)) [[unlikely]]
+  std::byte* memory = plannedMemory(op, x);
+  if (!memory || x.mustMerge(op)) [[unlikely]]
     return op->inner(op, x);
-  return plan.action(op, x, plan.host + offset, *plan.pattern, x[op->result]);
+  const Plan& plan = x.windows[op->memo].plan;
+  return plan.action(op, x, memory, *plan.pattern, x[op->result]);
 }
 
 /// Whether the active lanes are inside the window, and the idle ones at least inside its margin.

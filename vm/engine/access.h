@@ -38,6 +38,18 @@ inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_
 /// may be in the margin of shared memory.
 bool makePlan(const Op* op, Executor& x);
 
+/// Where the offset 0 of the op's plan lies, or null if the plan does not fit its address.
+[[gnu::always_inline]] inline std::byte* plannedMemory(const Op* op, Executor& x) {
+  const Register& address = x[op->a];
+  const Window& window = x.windows[op->memo];
+  const Plan& plan = window.plan;
+  const uint64_t start = startOf(op, address);
+  const uint64_t offset = start - window.begin;
+  const bool fits =
+      address.pattern == plan.seen && offset < plan.limit && (start & plan.misalignment) == 0;
+  return fits ? plan.host + offset : nullptr;
+}
+
 /// Calls `near(lane, pointer)` for each of the lanes, lowest first, or `local(lane, address)` for
 /// those whose address is in local memory.
 template <unsigned Size, class Word, class Near, class Local>

@@ -19,6 +19,8 @@ struct Chain {
 
   std::vector<Part> parts;
   std::vector<uint32_t> sources, results; ///< The registers that it reads and writes.
+  /// The op after the chain stores its last result. If the chain does that, it may need no room.
+  bool feedsStore = false, storeIsLastUse = false;
   unsigned tileWarps = 0;
   WarpMask tileStarts = 0;
 };
@@ -27,6 +29,8 @@ struct Chain {
 struct ChainMemo {
   uint64_t uniform = 0;  ///< A bit for each source that was uniform when the links were made.
   uint64_t streamed = 0; ///< Those that a link reads as a Stream.
+  bool stores = false;   ///< The last link writes to `destination`.
+  Stream destination;
   std::vector<Link> links;
 };
 

@@ -1,5 +1,5 @@
+#include "vm/engine/access.h"
 #include "vm/engine/chain.h"
-#include "vm/engine/executor.h"
 #include "vm/numerics/formats.h"
 
 #include <algorithm>
@@ -8,6 +8,8 @@ namespace vgpu::vm {
 namespace {
 
 constexpr unsigned kMostSources = 64;
+/// Sparing lanes costs about two steps.
+constexpr unsigned kFewestMergedSteps = 4;
 
 /// The last link. It ignores the arguments that the others take.
 void endChain() {}
@@ -42,15 +44,118 @@ Link linkFor(Chain::Part part, Executor& x, ChainMemo& memo, size_t target) {
   return link;
 }
 
-[[gnu::noinline]] void makeLinks(const Chain& chain, Executor& x, ChainMemo& memo, uint64_t uniform,
-                                 size_t target) {
-  memo.uniform = uniform;
+/// A last link, whose sources are the Stream to write and the Path that runs.
+template <unsigned Bytes, class Lane>
+[[gnu::always_inline]] inline void storeTile(const Link& link, size_t first,
+                                             const typename Tile<Bytes>::Vector* tile) {
+  const Stream destination = *static_cast<const Stream*>(link.sources[0]);
+  const Path& path = *static_cast<const Path*>(link.sources[1]);
+  constexpr unsigned kWarps = Tile<Bytes>::warps(kWidthOf<Lane>);
+  constexpr unsigned kVectors = Tile<Bytes>::kVectors / kWarps;
+  const WarpMask warps = path.warps >> first;
+#pragma GCC unroll 4
+  for (unsigned warp = 0; warp < kWarps; ++warp) {
+    if ((warps >> warp & 1) == 0)
+      continue;
+    auto* memory = const_cast<std::byte*>(destination.warp(first + warp));
+    const LaneMask lanes = path.lanes[first + warp];
+    alignas(Bytes) std::array<Lane, kWarpSize> spare; // NOLINT(*-member-init)
+    std::byte* to = lanes == kAllLanes ? memory : reinterpret_cast<std::byte*>(spare.data());
+#pragma GCC unroll 8
+    for (unsigned index = 0; index < kVectors; ++index)
+      std::memcpy(to + index * Bytes, &tile[warp * kVectors + index], Bytes);
+    if (lanes != kAllLanes) [[unlikely]]
+      for (const unsigned lane : Lanes{lanes})
+        reinterpret_cast<Lane*>(memory)[lane] = spare[lane];
+  }
+}
+
+template <class Lane, class... Vectors>
+[[VGPU_FOR_AVX2]] void storeAvx2(const Link* link, size_t first, Vectors... vectors) {
+  const Tile<32>::Vector tile[] = {vectors...};
+  storeTile<32, Lane>(*link, first, tile);
+}
+
+template <class Lane, class... Vectors>
+[[VGPU_FOR_AVX512]] void storeAvx512(const Link* link, size_t first, Vectors... vectors) {
+  const Tile<64>::Vector tile[] = {vectors...};
+  storeTile<64, Lane>(*link, first, tile);
+}
+
+template <class Lane> auto storeLink(size_t target) {
+  const Tile<32>::Run avx2 = storeAvx2<Lane>;
+  const Tile<64>::Run avx512 = storeAvx512<Lane>;
+  return target == 0 ? reinterpret_cast<void (*)()>(avx2) : reinterpret_cast<void (*)()>(avx512);
+}
+
+[[gnu::noinline]] void makeLinks(const Chain& chain, Executor& x, ChainMemo& memo, size_t target) {
   memo.streamed = 0;
   memo.links.clear();
   for (const Chain::Part& part : chain.parts)
     memo.links.push_back(linkFor(part, x, memo, target));
-  memo.links.push_back({endChain});
+  if (!memo.stores) {
+    memo.links.push_back({endChain});
+    return;
+  }
+  if (chain.storeIsLastUse)
+    memo.links.back().room = nullptr;
+  const bool wide = chain.parts.back().links->width == Width::Wide;
+  memo.links.push_back(
+      {wide ? storeLink<uint64_t>(target) : storeLink<uint32_t>(target), {&memo.destination}});
 }
+
+/// Where a store's warps go, if it has a plan that holds and each warp writes one row.
+[[gnu::always_inline]] inline Stream destinationOf(const Op* store, Executor& x) {
+  std::byte* memory = plannedMemory(store, x);
+  const Pattern* pattern = x.windows[store->memo].plan.pattern;
+  if (!memory || pattern->run != kWarpSize || pattern->stride != store->step->transfer.bytes)
+    return {};
+  return {memory, pattern->warpFirst.data()};
+}
+
+/// Keeps the lanes of other paths in a few results while the chain overwrites whole tiles.
+class Spared {
+public:
+  /// False if there are too many.
+  [[gnu::noinline]] bool save(const Chain& chain, Executor& x, WarpMask tileWarps) {
+    const std::vector<Slot>& slots = x.team->shape.program->slots;
+    for (const uint32_t place : chain.results) {
+      Op write{.keep = slots[place / sizeof(Register)].keep};
+      if (x.mustMerge(&write) && count_ == kMost)
+        return false;
+      if (x.mustMerge(&write))
+        results_[count_++] = &x[place];
+    }
+    warps_ = tileWarps & ~WarpMask{0} >> (kMaxWarps - x.bundle->warps);
+    for (const unsigned warp : Warps{warps_})
+      others_[warp] = (x.path.warps >> warp & 1) != 0 ? ~x.path.lanes[warp] : kAllLanes;
+    const unsigned first = std::countr_zero(warps_);
+    const unsigned end = std::bit_width(warps_);
+    for (unsigned index = 0; index < count_; ++index) {
+      Register& result = *results_[index];
+      x.kernels.materialise(result, x.bundle->warps);
+      const size_t bytes = warpBytes(result.width);
+      std::memcpy(&copies_[index][first * bytes], result.own + first * bytes,
+                  (end - first) * bytes);
+    }
+    return true;
+  }
+
+  void restore(Executor& x) const {
+    for (unsigned index = 0; index < count_; ++index)
+      x.kernels.blend(*results_[index], {copies_[index].data(), results_[index]->ownOffsets},
+                      warps_, others_.data());
+  }
+
+private:
+  static constexpr unsigned kMost = 2;
+
+  unsigned count_ = 0;
+  WarpMask warps_;
+  std::array<Register*, kMost> results_;
+  WarpLanes others_;
+  alignas(64) std::array<std::array<std::byte, kMaxWarps * warpBytes(Width::Wide)>, kMost> copies_;
+};
 
 template <unsigned Bytes> [[gnu::always_inline]] inline const Op* run(const Op* op, Executor& x) {
   const Chain& chain = *op->chain;
@@ -59,18 +164,32 @@ template <unsigned Bytes> [[gnu::always_inline]] inline const Op* run(const Op* 
   for (unsigned shift = 1; shift < chain.tileWarps; shift *= 2)
     tiles |= tiles >> shift;
   tiles &= chain.tileStarts;
-  // The steps themselves can spare lanes, and do no work for idle warps.
-  if (x.mustMerge(op) || std::popcount(tiles) * chain.tileWarps > 2U * std::popcount(warps))
+  // The steps themselves do no work for idle warps.
+  if (std::popcount(tiles) * chain.tileWarps > 2U * std::popcount(warps))
+    return op + 1;
+  Spared spared; // NOLINT(*-member-init)
+  if (x.mustMerge(op) && (op->step->covered < kFewestMergedSteps ||
+                          !spared.save(chain, x, tiles * ((1U << chain.tileWarps) - 1))))
     return op + 1;
 
+  const Op* next = op + 1 + op->step->covered;
+  ChainMemo& memo = x.bundle->chains[op->memo];
+  memo.destination = chain.feedsStore ? destinationOf(next, x) : Stream{};
+  const bool stores = memo.destination.lanes != nullptr;
   uint64_t uniform = 0;
   for (size_t index = chain.sources.size(); index-- > 0;)
     uniform = 2 * uniform + (x[chain.sources[index]].uniform() ? 1 : 0);
-  ChainMemo& memo = x.bundle->chains[op->memo];
-  if (memo.uniform != uniform || memo.links.empty()) [[unlikely]]
-    makeLinks(chain, x, memo, uniform, Bytes / 64);
+  if (memo.uniform != uniform || memo.stores != stores || memo.links.empty()) [[unlikely]] {
+    memo.uniform = uniform;
+    memo.stores = stores;
+    makeLinks(chain, x, memo, Bytes / 64);
+  }
   for (const unsigned index : SetBits<uint64_t>{memo.streamed})
     x.expanded(x[chain.sources[index]]);
+  if (stores) {
+    memo.links.back().sources[1] = &x.path;
+    x.wrote = true;
+  }
 
   const Link* first = memo.links.data();
   const typename Tile<Bytes>::Vector none{};
@@ -79,7 +198,8 @@ template <unsigned Bytes> [[gnu::always_inline]] inline const Op* run(const Op* 
                                                    none, none);
   for (const uint32_t result : chain.results)
     x[result].setOwn();
-  return op + 1 + op->step->covered;
+  spared.restore(x);
+  return stores ? next + 1 : next;
 }
 
 [[VGPU_FOR_AVX2]] const Op* runAvx2(const Op* op, Executor& x) { return run<32>(op, x); }
@@ -93,14 +213,10 @@ int indexIn(std::vector<uint32_t>& places, uint32_t place) {
   return static_cast<int>(index);
 }
 
-bool isHeldAfter(const Step& step, Value value) {
-  return step.results[0] == value && step.kernel->result == linksOf(*step.kernel)->width;
-}
-
 /// Whether anything needs the step's result but the step after it, which finds it held.
 bool mustStore(const Step& step, const Step* next) {
   const Value result = step.results[0];
-  if (!next || !isHeldAfter(step, result))
+  if (!next)
     return true;
   const auto use = std::ranges::find(next->sources, result);
   return use == next->sources.end() || (next->lastUses >> (use - next->sources.begin()) & 1) == 0;
@@ -110,7 +226,7 @@ void addParts(Chain& chain, const Step& step, const Step* before, bool stores) {
   Chain::Part part{linksOf(*step.kernel), static_cast<unsigned>(step.sources.size())};
   for (unsigned index = 0; index < part.arity; ++index) {
     const uint32_t place = part.places[index] = placeOf(step.sources[index]);
-    const bool held = before && isHeldAfter(*before, step.sources[index]);
+    const bool held = before && before->results[0] == step.sources[index];
     const bool inner = held || std::ranges::count(chain.results, place) > 0;
     part.origins[index] = held ? From::Held : From::Memory;
     part.sources[index] = inner ? -1 : indexIn(chain.sources, place);
@@ -141,6 +257,14 @@ void bindChain(Op& op, Code& code, const Program& program, Target target) {
     addParts(*chain, step, index > 0 ? &step - 1 : nullptr, stores);
     op.keep |= stores ? program.slots[step.results[0].id].keep : 0;
   }
+  const Step& last = steps.back();
+  const Step& after = (&last)[1];
+  chain->feedsStore = after.kind == StepKind::Store && after.transfer.count == 1 &&
+                      after.transfer.strength == Strength::Weak &&
+                      after.transfer.bytes * kWarpSize == warpBytes(last.kernel->result) &&
+                      after.sources[1] == last.results[0] &&
+                      std::ranges::count(chain->results, placeOf(after.sources[0])) == 0;
+  chain->storeIsLastUse = (after.lastUses & 2) != 0;
   if (chain->sources.size() > kMostSources)
     return;
   op.run = target == Target::Avx512 ? runAvx512 : runAvx2;

@@ -27,8 +27,8 @@ float hostDifference(float a, float b) { return a - b; }
 float hostProduct(float a, float b) { return a * b; }
 float hostNegative(float a) { return -a; }
 float hostMagnitude(float a) { return __builtin_fabsf(a); }
-template <bool Negate> float hostMultiplyAdd(float a, float b, float c) {
-  return __builtin_fmaf(Negate ? -a : a, b, c);
+template <bool NegateProduct, bool NegateAddend> float hostMultiplyAdd(float a, float b, float c) {
+  return __builtin_fmaf(NegateProduct ? -a : a, b, NegateAddend ? -c : c);
 }
 
 /// An f64 operation passes on its operand's NaN, and an f32 one does not.
@@ -51,9 +51,11 @@ template <> constexpr LaneKernel kKernel<F32::multiply> = kWithLoose<F32::multip
 template <> constexpr LaneKernel kKernel<F32::negate> = kWithLoose<F32::negate, hostNegative>;
 template <> constexpr LaneKernel kKernel<F32::absolute> = kWithLoose<F32::absolute, hostMagnitude>;
 template <> constexpr LaneKernel kKernel<F32::multiplyAdd<false, false>> =
-    kWithLoose<F32::multiplyAdd<false, false>, hostMultiplyAdd<false>, kCommutes>;
+    kWithLoose<F32::multiplyAdd<false, false>, hostMultiplyAdd<false, false>, kCommutes>;
 template <> constexpr LaneKernel kKernel<F32::multiplyAdd<true, false>> =
-    kWithLoose<F32::multiplyAdd<true, false>, hostMultiplyAdd<true>, kCommutes>;
+    kWithLoose<F32::multiplyAdd<true, false>, hostMultiplyAdd<true, false>, kCommutes>;
+template <> constexpr LaneKernel kKernel<F32::multiplyAdd<false, true>> =
+    kWithLoose<F32::multiplyAdd<false, true>, hostMultiplyAdd<false, true>, kCommutes>;
 template <> constexpr LaneKernel kKernel<F32::minimum> = kLoose<F32::minimum, kCommutes>;
 template <> constexpr LaneKernel kKernel<F32::maximum> = kLoose<F32::maximum, kCommutes>;
 template <> constexpr LaneKernel kKernel<fp::saturate<float>> = kLoose<fp::saturate<float>, false>;
