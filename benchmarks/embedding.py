@@ -4,11 +4,11 @@ PYTHONPATH=build/python python benchmarks/embedding.py
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -49,10 +49,12 @@ def time_golden_tests() -> None:
             shutil.copy(SAXPY / name, folder)
         for number in range(TESTS):
             Path(folder, f"{number}.vgpu.json").write_text(json.dumps(launch_file))
-        start = time.perf_counter()
+        before = os.times()
         command = [sys.executable, "-m", "vgpu", "test", folder]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        print(f"{f'vgpu test on {TESTS} launch files':36} {time.perf_counter() - start:6.1f} s")
+        after = os.times()
+    elapsed, busy = after.elapsed - before.elapsed, sum(after[:4]) - sum(before[:4])
+    print(f"{f'vgpu test on {TESTS} launch files':36} {elapsed:6.1f} s   {busy:5.1f} s of CPU")
 
 
 if __name__ == "__main__":

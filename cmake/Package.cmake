@@ -32,6 +32,9 @@ install(TARGETS vgpu_command vgpu_shared EXPORT vgpu RUNTIME_DEPENDENCY_SET need
 list(REMOVE_ITEM libraries vgpu_shared)
 install(TARGETS ${libraries} RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib)
 if(VGPU_BUNDLE_LIBRARIES)
+  if(POLICY CMP0207)
+    install(CODE "cmake_policy(SET CMP0207 NEW)")
+  endif()
   # Every Linux has glibc's libraries and libgcc, and the C++ library is linked in.
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/vgpu
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|util|pthread|gcc_s)\\.so")

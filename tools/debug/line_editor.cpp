@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <clocale>
+#include <cstdlib>
 
 namespace vgpu::tools {
 namespace {
@@ -38,6 +39,8 @@ unsigned char complete(EditLine* editor, int /*key*/) {
 
 LineEditor::LineEditor() : history_(history_init(), history_end), editor_(nullptr, el_end) {
   std::setlocale(LC_CTYPE, "");
+  // A packaged terminfo library looks only where it was built, which the empty entry stands for.
+  setenv("TERMINFO_DIRS", ":/etc/terminfo:/lib/terminfo:/usr/share/terminfo", /*overwrite=*/0);
   editor_.reset(el_init("vgpu", stdin, stdout, stderr));
   HistEvent event;
   history(history_.get(), &event, H_SETSIZE, kRememberedLines);
