@@ -59,7 +59,7 @@ void bindErrors(nb::module_& module) {
 } // namespace
 
 nb::str decoded(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
 nb::object toPython(const Finding& finding) {

@@ -4,6 +4,7 @@ import ctypes
 import math
 import operator
 import os
+import shlex
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -99,11 +100,11 @@ class Device:
 
     def load_file(self, path: StrPath, flags: Sequence[str] = ()) -> "Module":
         """A file whose name ends in ".cu" is CUDA source, which nvcc compiles with `flags`."""
-        return Module(self, self._native.load_file(os.fsencode(path), flags))
+        return Module(self, self._native.load_file(os.fsencode(path), _words(flags)))
 
     def compile(self, source: str, flags: Sequence[str] = (), name: str = "source.cu") -> "Module":
         """Loads CUDA source. What nvcc makes of it is kept in the user's cache."""
-        return Module(self, self._native.compile(source, flags, name))
+        return Module(self, self._native.compile(source, _words(flags), name))
 
     @property
     def findings(self) -> list[Finding]:
@@ -305,8 +306,15 @@ class Result:
 
 def _set_given(options: object, **values: object) -> None:
     for name, value in values.items():
-        if value is not None:
-            setattr(options, name, value)
+        try:
+            if value is not None:
+                setattr(options, name, value)
+        except TypeError:
+            raise TypeError(f"the option '{name}' cannot be {value!r}") from None
+
+
+def _words(flags: Sequence[str]) -> Sequence[str]:
+    return shlex.split(flags) if isinstance(flags, str) else flags
 
 
 def _print_output(text: str) -> None:

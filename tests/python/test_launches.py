@@ -111,7 +111,7 @@ def test_cuda_source_has_variables_flags_and_printf(device, capsys):
     source = r"""#include <cstdio>
     __device__ int table[2];
     __global__ void fill() { table[1] = table[0] + STEP; printf("caf\xe9 %d\n", table[1]); }"""
-    module = device.compile(source, ["-DSTEP=2"])
+    module = device.compile(source, "-DSTEP=2 -O2")
     table = module.variable("table", np.int32)
     table.write([40, 0])
     module.kernel("fill").launch()
