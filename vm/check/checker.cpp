@@ -233,6 +233,7 @@ void LaunchChecker::beforeStep(const Dispatch& dispatch) {
     return;
   }
   const Step& step = dispatch.step();
+  spins_->noteStep();
   if (step.kind == StepKind::Warps) {
     spins_->noteWait();
     if (step.warps->collective)
@@ -311,7 +312,7 @@ void LaunchChecker::notePoll(const Touch& touch) {
                  &touch.site};
   const uint64_t place = area.keyOf(touch.offset(lane));
   if (std::exchange(team_->lastPolled[{&touch.site, touch.thread(lane)}], place) == place)
-    spins_->notePoll();
+    spins_->notePoll(touch.site);
   else
     spins_->noteProgress();
 }
@@ -382,6 +383,8 @@ void LaunchChecker::warpStep(const WarpEvent& event) {
     block_->order.meet(party);
   } else if (dispatch.step().warps->collective) {
     block_->order.noteExchange(party);
+  } else if (site.role == Role::Sleep) {
+    spins_->noteSleep();
   } else if (site.role == Role::Commit) {
     block_->groups.commit(site.bulk, party);
   } else if (site.role == Role::WaitForGroups) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 
 namespace vgpu::vm::check {
@@ -12,6 +13,25 @@ struct Clock::Node {
   Time time;   ///< For the whole range.
   Time latest; ///< Of any part of it.
   std::array<Link, 2> halves;
+  uint64_t identity = newIdentity();
+  /// A node that is known to cover this one. After a grid's barrier every block joins nearly the
+  /// same two clocks, and only the first has to compare them.
+  mutable uint64_t within = 0;
+
+  static uint64_t newIdentity() {
+    static std::atomic<uint64_t> last = 0;
+    return last.fetch_add(1, std::memory_order_relaxed) + 1;
+  }
+
+  /// Takes over what both halves say of all their threads, and drops those that then add nothing.
+  void simplify() {
+    if (std::ranges::all_of(halves,
+                            [&](const Link& half) { return half && half->level + 1 == level; }))
+      time = std::max(time, std::min(halves[0]->time, halves[1]->time));
+    for (Link& half : halves)
+      if (half && half->latest <= time)
+        half = nullptr;
+  }
 
   bool holds(uint64_t key) const { return (key ^ first) >> level == 0; }
   unsigned halfOf(uint64_t key) const { return key >> (level - 1) & 1; }
@@ -40,27 +60,32 @@ Clock::Link Clock::joined(const Link& a, const Link& b) {
   if (a->level < b->level)
     return joined(b, a);
 
-  Node node = *a;
+  if (a->within == b->identity)
+    return b;
+  if (b->within == a->identity || (a->holds(b->first) && b->latest <= a->time))
+    return a;
+
+  Node node{a->first, a->level, a->time, std::max(a->latest, b->latest)};
   if (!a->holds(b->first)) {
-    const unsigned level = std::bit_width(a->first ^ b->first);
-    node = {a->first >> level << level, level, 0};
+    node.level = std::bit_width(a->first ^ b->first);
+    node.first = a->first >> node.level << node.level;
+    node.time = 0;
     node.halves[node.halfOf(a->first)] = a;
     node.halves[node.halfOf(b->first)] = b;
-  } else if (b->latest <= a->time) {
-    return a;
   } else if (b->level < a->level) {
+    node.halves = a->halves;
     Link& half = node.halves[node.halfOf(b->first)];
     half = joined(half, b);
   } else {
     node.time = std::max(a->time, b->time);
-    for (const unsigned half : {0, 1}) {
-      node.halves[half] = joined(a->halves[half], b->halves[half]);
-      if (node.halves[half] && node.halves[half]->latest <= node.time)
-        node.halves[half] = nullptr;
-    }
+    node.halves = {joined(a->halves[0], b->halves[0]), joined(a->halves[1], b->halves[1])};
   }
-  node.latest = std::max(a->latest, b->latest);
-  return node.equals(*a) ? a : node.equals(*b) ? b : std::make_shared<Node>(std::move(node));
+  node.simplify();
+  Link result = node.equals(*a) ? a : node.equals(*b) ? b : std::make_shared<Node>(std::move(node));
+  for (const Link* part : {&a, &b})
+    if (*part != result)
+      (*part)->within = result->identity;
+  return result;
 }
 
 } // namespace vgpu::vm::check

@@ -49,6 +49,7 @@ Role roleOf(const Instruction& instruction) {
       .Case("wgmma", Role::GroupProduct)
       .Cases({"tex", "tld4"}, Role::Texture)
       .Case("call", Role::HostCall)
+      .Case("nanosleep", Role::Sleep)
       .Default(Role::Other);
 }
 

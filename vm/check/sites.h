@@ -22,6 +22,7 @@ enum class Role : uint8_t {
   GroupProduct, ///< `wgmma`
   Texture,
   HostCall,
+  Sleep,
   GroupedCopy, ///< Its thread waits for it with `wait_group`.
   Commit,
   WaitForGroups,

@@ -16,6 +16,7 @@ constexpr std::string_view kBadMask = "bad-mask", kDivergence = "barrier-diverge
 constexpr uint64_t kFirstLook = 64;
 constexpr uint64_t kLongestCycle = 8;
 constexpr unsigned kRepeatsWhenStuck = 3;
+constexpr uint64_t kStepsOfTightLoop = 10;
 constexpr std::chrono::seconds kLongestPoll{10};
 
 std::string maskText(LaneMask mask) { return "0x" + llvm::utohexstr(mask, /*LowerCase=*/true); }
@@ -132,6 +133,14 @@ void Barriers::open(BlockOrder& order, const BarrierEvent& event) {
 void SpinDetector::teamEnded() {
   --teams_;
   noteProgress();
+}
+
+void SpinDetector::notePoll(const Site& site) {
+  // A long search may look at a flag now and then, to learn that another thread has succeeded.
+  const bool tight = std::exchange(stepsSincePoll_, 0) <= kStepsOfTightLoop;
+  polled_ = tight || slept_ || site.compares || site.exchanges || site.role == Role::MbarrierWait;
+  if (!polled_)
+    quietSince_.reset();
 }
 
 void SpinDetector::forgetSpinners() {

@@ -42,7 +42,7 @@ public:
   /// Memory has changed, or the host may change what the threads read.
   void noteProgress() {
     trips_ = stalls_ = 0;
-    polled_ = false;
+    polled_ = slept_ = false;
     quietSince_.reset();
     if (!spinners_.empty())
       forgetSpinners();
@@ -50,7 +50,9 @@ public:
   /// The threads may have given way to others.
   void noteWait() { trips_ = 0; }
   /// A thread has looked again at the place that it last looked at.
-  void notePoll() { polled_ = true; }
+  void notePoll(const Site& site);
+  void noteStep() { ++stepsSincePoll_; }
+  void noteSleep() { slept_ = true; }
 
   /// As Observer::isStuck.
   bool isStuck(const Executor& executor, const Op* loop);
@@ -73,7 +75,8 @@ private:
   std::map<const Team*, Spinner> spinners_;
   size_t stuckTeams_ = 0;
   std::optional<std::chrono::steady_clock::time_point> stuckSince_, quietSince_;
-  bool polled_ = false;
+  uint64_t stepsSincePoll_ = 0;
+  bool polled_ = false, slept_ = false;
   uint64_t activity_ = 0, quietActivity_ = 0;
 };
 

@@ -169,8 +169,8 @@ KERNEL(local_neighbour) {
 __constant__ int weights[4] = {1, 2, 3, 4}, biases[4] = {5, 6, 7, 8};
 
 KERNEL(constant_neighbour) {
-  data[threadIdx.x] =
-      weights[threadIdx.x % 4 + bug] + biases[threadIdx.x % 4]; // constant_neighbour
+  const int t = threadIdx.x;
+  data[t] = weights[t % 4 + bug] + biases[t % 4]; // constant_neighbour
 }
 
 KERNEL(unwritten_branch) {
