@@ -98,6 +98,7 @@ std::vector<const ptx::Instruction*> CodePlace::resolve(const Symbols& symbols) 
     }
     const bool inPtx = namesFile(module.position(function->range).file, name_);
     std::vector<uint32_t> lines;
+    lines.reserve(function->body.size());
     for (const ptx::Instruction& each : function->body)
       lines.push_back(inPtx ? module.position(each.range).line
                       : namesFile(module.sourceFile(each.source.file), name_) ? each.source.line

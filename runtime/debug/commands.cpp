@@ -19,9 +19,10 @@ constexpr uint32_t kInstructionsAround = 8;
 
 } // namespace
 
+// The tables are never destroyed, since a kernel may still be stopped while the program exits.
 // clang-format off
 const std::vector<Console::Command>& Console::commands() {
-  static const std::vector<Command> table = {
+  static const auto& table = *new std::vector<Command>{
     {"break", {"b", "br"}, "[PLACE] [if CONDITION]",
      "Stop at LINE, FILE:LINE, ptx:LINE, a function or a label",
      [](Console& c, Text rest) { c.addBreakpoint(rest, false); }},
@@ -112,7 +113,7 @@ const std::vector<Console::Command>& Console::commands() {
 }
 
 const std::vector<Console::Command>& Console::subjects() {
-  static const std::vector<Command> table = {
+  static const auto& table = *new std::vector<Command>{
     {"breakpoints", {"b", "watchpoints"}, "", "With their conditions and hits", [](Console& c, Text) { c.listBreakpoints(); }},
     {"registers", {"r"}, "", "Those of the thread", [](Console& c, Text) { c.say(c.views().registers()); }},
     {"locals", {}, "", "The variables of a -G build", [](Console& c, Text) { c.say(c.views().variables(Role::Local)); }},
@@ -155,8 +156,7 @@ const Console::Command& Console::find(const std::vector<Command>& among, Text wo
     return *match;
   if (!matches.empty())
     throw badInput("which {0}? It could be {1}", kind, llvm::join(matches, ", "));
-  const std::string hint = launch::suggest(word, names);
-  throw badInput("unknown {0} '{1}'{2}", kind, word, hint.empty() ? "; try 'help'" : hint);
+  throw badInput("unknown {0} '{1}'{2}", kind, word, launch::suggest(word, names));
 }
 
 std::vector<std::string> Console::completions(std::string_view before) {

@@ -142,7 +142,20 @@ void Console::report(const Stop& stop, bool byInstruction) {
   if (stop.reason != StopReason::Step)
     shownFunction_.clear();
   const bool atInstruction = stop.reason == StopReason::Fault || stop.reason == StopReason::Finding;
+  if (atInstruction)
+    focusOnSource();
   showPosition(heading, byInstruction || atInstruction);
+}
+
+/// Chooses the innermost frame that has source, since `assert` and the like fail in one that has
+/// none.
+void Console::focusOnSource() {
+  const auto warp = session_->stepper().find(focus_.warp.block, focus_.warp.warp);
+  const std::vector<vm::Frame> stack =
+      warp ? warp->callStack(focus_.lane) : std::vector<vm::Frame>();
+  const auto found = std::ranges::find_if(
+      stack, [](const vm::Frame& frame) { return frame.instruction->source.line != 0; });
+  focus_.frame = found == stack.end() ? 0 : found - stack.begin();
 }
 
 /// As in gdb, what has not changed since the last stop is left out.
@@ -192,6 +205,9 @@ void Console::step(Text count, Stride stride, bool backwards) {
   const Followed followed{focus_.warp, 1U << focus_.lane};
   if (stride.calls == Stride::Calls::Out && backwards && views().frame().function->kernel)
     throw badInput("no function called the kernel");
+  if (!backwards && session_->stop().reason == StopReason::Fault)
+    throw badInput(
+        "nothing runs past a fault; go backwards, or 'continue' to hand it to the program");
   for (uint32_t left = std::max(numberIn(count, 1), 1U); left > 0; --left) {
     const Stop& stop =
         backwards ? session_->stepBack(followed, stride) : session_->step(followed, stride);

@@ -55,6 +55,7 @@ private:
   void report(const Stop& stop, bool byInstruction = false);
   std::string headline(const Stop& stop);
   void followExit();
+  void focusOnSource();
   void showPosition(const std::string& heading, bool withInstruction);
 
   void proceed();

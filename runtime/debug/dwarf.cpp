@@ -1,5 +1,7 @@
 #include "runtime/debug/dwarf.h"
 
+#include "runtime/module.h"
+
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/DebugInfo/DWARF/LowLevel/DWARFExpression.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -139,9 +141,11 @@ private:
     Type type{Type::Kind::Struct, name, toUnsigned(die.find(DW_AT_byte_size), 0)};
     for (const DWARFDie member : die.children()) {
       const bool isData = member.getTag() == DW_TAG_member || member.getTag() == DW_TAG_inheritance;
+      // nvcc writes a base class as a member with such a name.
+      const std::string memberName = nameOf(member).starts_with("__b_") ? "" : nameOf(member);
       if (isData && !member.find({DW_AT_declaration, DW_AT_bit_size}))
         type.members.push_back(
-            {nameOf(member), offsetOfMember(member), read(typeEntryOf(member), depth + 1)});
+            {memberName, offsetOfMember(member), read(typeEntryOf(member), depth + 1)});
     }
     return std::make_shared<Type>(std::move(type));
   }
@@ -203,7 +207,7 @@ private:
     using enum SourceVariable::Role;
     const bool isParameter =
         die.getTag() == DW_TAG_formal_parameter && die.getParent().getTag() == DW_TAG_subprogram;
-    SourceVariable variable{nameOf(die),
+    SourceVariable variable{rt::plainName(nameOf(die)),
                             !scope        ? Global
                             : isParameter ? Parameter
                                           : Local,

@@ -199,6 +199,8 @@ private:
     if (!rest_.empty() && (llvm::isDigit(rest_[0]) || rest_[0] == '.'))
       return constant(number());
     std::string word = name();
+    while (accept("::"))
+      word += "::" + name();
     if (word == "true" || word == "false")
       return constant(truthValue(word == "true"));
     const bool isVector =

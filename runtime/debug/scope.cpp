@@ -126,13 +126,38 @@ Value Scope::inHome(const SourceVariable& variable, const Home& home) const {
   return {type, place};
 }
 
-Value Scope::valueOf(const SourceVariable& variable) const {
+/// Until the prologue has fetched it, a parameter is not in its home but where the caller put it.
+std::optional<Value> Scope::asPassed(const SourceVariable& variable) const {
+  const ptx::Function& owner = function();
+  if (instruction() >= symbols_.linesOf(owner).bodyStart)
+    return std::nullopt;
+  std::vector<const SourceVariable*> parameters = variables();
+  std::erase_if(parameters, [](const SourceVariable* each) {
+    return each->role != SourceVariable::Role::Parameter;
+  });
+  const size_t position = std::ranges::find(parameters, &variable) - parameters.begin();
+  if (position == parameters.size())
+    return std::nullopt;
+  if (parameters.size() != owner.parameters.size() ||
+      owner.parameters[position].kind != ptx::Operand::Kind::Variable)
+    throw badInput("'{0}' has no value until the function's first statement", variable.name);
+  return inHome(variable,
+                {Home::Kind::AtSymbol, owner.variables[owner.parameters[position].index].name});
+}
+
+Value Scope::locate(const SourceVariable& variable) const {
+  if (const std::optional<Value> passed = asPassed(variable))
+    return *passed;
   const auto home = std::ranges::find_if(
       variable.homes, [&](const Home& each) { return each.stretch.holds(instruction()); });
   if (home == variable.homes.end())
     throw badInput(variable.homes.empty() ? "'{0}' is optimised out" : "'{0}' has no value here",
                    variable.name);
-  const Value value = inHome(variable, *home);
+  return inHome(variable, *home);
+}
+
+Value Scope::valueOf(const SourceVariable& variable) const {
+  Value value = locate(variable);
   if (value.type->kind != Type::Kind::Reference)
     return value;
   return {value.type->target(), vm::placeOf(value.type->space, bitsOf(value))};
@@ -143,7 +168,7 @@ Value Scope::lookUp(std::string_view name) const {
     return *value;
   const std::vector<const SourceVariable*> visible = variables();
   for (const SourceVariable* variable : std::views::reverse(visible))
-    if (variable->name == name)
+    if (variable->name == name || variable->name.ends_with(text("::", name)))
       return valueOf(*variable);
   // gdb writes registers with a dollar sign.
   if (const auto value =
@@ -163,11 +188,9 @@ void Scope::failUnknown(std::string_view name) const {
     names.push_back(variable->name);
   for (const NamedMemory& each : symbols_.namedMemory())
     names.push_back(each.name);
-  const std::string hint = launch::suggest(name, names);
-  throw Error(
-      ErrorKind::NotFound,
-      text("nothing is called '", name, "' here in '", owner, "'",
-           hint.empty() && !function().debug ? "; the source's variables need nvcc -G" : hint));
+  throw Error(ErrorKind::NotFound, text("nothing is called '", name, "' here in '", owner, "'",
+                                        function().debug ? "" : ", which was built without -G",
+                                        launch::suggest(name, names)));
 }
 
 std::vector<std::byte> Scope::read(vm::Place place, uint64_t size) const {

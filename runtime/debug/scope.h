@@ -36,6 +36,8 @@ private:
   std::optional<Value> findBuiltIn(std::string_view name) const;
   std::optional<Value> findRegister(std::string_view name) const;
   Value inHome(const SourceVariable& variable, const SourceVariable::Home& home) const;
+  std::optional<Value> asPassed(const SourceVariable& variable) const;
+  Value locate(const SourceVariable& variable) const;
   const ptx::Function& function() const;
   uint32_t instruction() const;
   [[noreturn]] void failUnknown(std::string_view name) const;

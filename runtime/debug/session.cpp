@@ -17,7 +17,7 @@ using vm::Lanes;
 constexpr auto kWatchPeriod = 50ms;
 constexpr unsigned kStepsBetweenClocks = 256;
 
-const vm::Launch& unshuffled(const vm::Launch& launch) {
+vm::Launch unshuffled(const vm::Launch& launch) {
   for (const vm::Observer* observer : launch.observers)
     if (observer->needs().seed)
       throw Error(ErrorKind::Unsupported, "a launch with a seeded schedule cannot be paused");
@@ -212,7 +212,9 @@ const Stop& Session::forwards(const Followed* followed, bool breaks, Goal goal) 
     std::optional<Stop> stop = findings_.empty() ? std::nullopt : findingHere();
     if (!stop && breaks)
       stop = watchpointHit(true);
-    if (stop || (stop = goal(ran && wasCurrent)))
+    if (!stop)
+      stop = goal(ran && wasCurrent);
+    if (stop)
       return stop_ = std::move(*stop);
     if (interrupted())
       return stop_ = stopInCurrent(StopReason::Interrupted);
@@ -249,7 +251,9 @@ std::optional<Session::Spot> Session::spotOf(const Followed& followed) const {
 bool Session::endsStride(const Spot& origin, const Spot& spot, Stride stride) const {
   if (stride.calls == Stride::Calls::Out)
     return spot.depth < origin.depth;
-  if (stride.calls == Stride::Calls::Over && spot.depth > origin.depth)
+  // As in gdb, a step by lines does not enter a function that has none.
+  const bool opaque = stride.unit == Stride::Unit::Line && origin.hasLines && !spot.hasLines;
+  if ((stride.calls == Stride::Calls::Over || opaque) && spot.depth > origin.depth)
     return false;
   return stride.unit == Stride::Unit::Instruction || !spot.hasLines ||
          (spot.line.line != 0 && !spot.inPrologue);

@@ -81,6 +81,7 @@ std::string Views::memory(vm::Place place, uint64_t count, const TypePtr& unit, 
   const Scope here = scope();
   const auto at = [&](size_t index) { return place.address + index * unit->size; };
   std::vector<std::string> cells;
+  cells.reserve(count);
   for (uint64_t index = 0; index < count; ++index)
     cells.push_back(here.textOf({unit, vm::Place{place.space, at(index)}}, letter));
   return tableOf(cells, [&](size_t index) { return hex(at(index)) + ":"; });
@@ -90,6 +91,7 @@ std::string Views::registers() const {
   const ptx::Function& function = *frame().function;
   const Scope here = scope();
   std::vector<std::string> names;
+  names.reserve(function.registers.size());
   for (const ptx::Register& each : function.registers)
     names.push_back(each.name);
   const auto inOrder = [](llvm::StringRef a, llvm::StringRef b) {

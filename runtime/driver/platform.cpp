@@ -1,5 +1,6 @@
 #include "runtime/driver/platform.h"
 
+#include "runtime/debug/link.h"
 #include "runtime/driver/console.h"
 #include "runtime/driver/streams.h"
 #include "runtime/profile/host_clock.h"
@@ -69,6 +70,9 @@ void stopAtExit() {
   if (phase == Phase::Forked)
     return;
   const CallScope scope({Caller::Driver, DefaultStream::Legacy});
+  // A user may be looking at that work.
+  if (debug::isDebugged())
+    drainAllContexts();
   phase = Phase::Exiting;
   for (const auto& context : thePlatform->activeContexts) {
     waitBrieflyForOutput(*context);

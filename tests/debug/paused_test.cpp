@@ -184,3 +184,23 @@ TEST_CASE("watch can interrupt a kernel that never ends, which can then be aband
   CHECK(opcodeAt(launch) == "bra");
   CHECK_THROWS_AS(launch.finish(), Error);
 }
+
+TEST_CASE("a finding stops before the instruction that brings it, and is reported once") {
+  unsigned reported = 0;
+  const Rig rig(".shared .u32 cell; st.shared.u32 [cell], %t; bar.sync 0; st.global.u32 [%own], 1;",
+                64, "", {.check = true, .onFinding = [&](const Finding&) { ++reported; }});
+  PausedLaunch launch = rig.pause(1, 64);
+  const Stop stop = launch.resume();
+  REQUIRE(stop.reason == StopReason::Finding);
+  CHECK_THAT(stop.message, ContainsSubstring("[race]"));
+  CHECK(opcodeAt(launch, stop.warp) == "st.shared.u32");
+  CHECK(launch.resume().reason == StopReason::End);
+  CHECK(launch.resumeBack().reason == StopReason::Finding);
+  launch.finish();
+  CHECK(reported == 1);
+}
+
+TEST_CASE("a launch with a seeded schedule cannot be paused") {
+  const Rig rig("", 64, "", {.schedule = 1});
+  CHECK_THROWS_WITH(rig.pause(1, 1), ContainsSubstring("seeded schedule"));
+}

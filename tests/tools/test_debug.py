@@ -3,6 +3,7 @@ import pty
 import re
 import select
 import subprocess
+import termios
 import time
 
 import pytest
@@ -137,6 +138,10 @@ def test_variables_of_a_debug_build(program):
     assert "type = float[2][32]\npair.y * n = 21\n" in out
 
 
+def test_parameters_are_known_before_the_first_instruction(program):
+    assert "n = 3\npair = {x = 0.5, y = 7}\n" in program("info args")
+
+
 def lines_in(out):
     return [int(line) for line in re.findall(r"^(\d+)\t", out, re.MULTILINE)]
 
@@ -167,6 +172,54 @@ def test_a_later_launch_stops_at_its_fault_and_prints_once(program):
     assert out.count("[out-of-bounds]") == 2
     assert out.count("device 198.5\n") == 1
     assert out.index("device 198.5") < out.index("[out-of-bounds]")
+
+
+def test_a_command_is_debugged_through_its_children_and_can_be_detached(work, program):
+    script = f"{work.command} run {work.environment['XDG_CACHE_HOME']}/sum.cu; echo after"
+    commands = ["break sum.cu:16 if blockIdx.x == 1", "run", "p ((float*)param_0)[0]", "detach"]
+    out = debug(work, *commands, on=("--", "sh", "-c", script)).stdout
+    assert out.endswith("[0] = 198.5\nafter\n")
+
+
+def test_a_kernel_that_the_program_does_not_wait_for_can_be_debugged(work):
+    work.write("late.cu", "__global__ void late(int n) {}\nint main() { late<<<1, 1>>>(7); }\n")
+    assert "n = 7\n" in debug(work, "print n", "continue", on=("late.cu",)).stdout
+
+
+def test_recursion_references_base_classes_and_a_failed_assertion(work):
+    work.write(
+        "deep.cu",
+        """#include <cassert>
+        namespace ns { __device__ int limit = 5; }
+        struct Base { short id; };
+        struct Node : Base { Node* next; };
+        __device__ void descend(Node& node, int n) {
+          int seen[2] = {n, -n};
+          assert(seen[0] > 0);
+          descend(node, seen[n & 1] * 0 + n - 1);
+        }
+        __global__ void deep(Node* node) {
+          node->id = ns::limit; node->next = node; descend(*node, 2);
+        }
+        int main() { Node* node; cudaMalloc(&node, 16); deep<<<1, 1>>>(node); }
+        """,
+    )
+    commands = ["run", "p node.next->id + ns::limit", "up 2", "p seen", "p n", "next"]
+    result = debug(work, *commands, on=("deep.cu",), status=2)
+    assert "descend at deep.cu:7" in result.stdout
+    assert "ns::limit = 10\n" in result.stdout
+    assert "seen = {2, -2}\n" in result.stdout
+    assert "only the innermost call" in result.stderr
+    assert "nothing runs past a fault" in result.stderr
+
+
+def test_the_checkers_finding_stops_the_launch_and_fails_the_command(work):
+    work.write_kernel(
+        "racy", ".shared .u32 c; .reg .b32 %t; mov.u32 %t, %tid.x;\nst.shared.u32 [c], %t;"
+    )
+    result = debug(work, "run", on=("racy.ptx", "--block", "64", "--check"), status=1)
+    assert "[race]" in result.stderr
+    assert re.search(r"finding\.\n.*=> 6 +st.shared", result.stdout, re.DOTALL)
 
 
 def test_malformed_debug_data_leaves_registers_usable(work):
@@ -201,6 +254,9 @@ class Terminal:
 
     def type(self, keys):
         self.expect("(vgpu) ")
+        # The editor takes the terminal over just after it has prompted.
+        while termios.tcgetattr(self.own)[3] & termios.ICANON:
+            time.sleep(0.01)
         os.write(self.own, keys.encode())
 
 

@@ -171,7 +171,7 @@ void Timeline::finish() {
 void Timeline::abandon() {
   const Fault stopped(FaultKind::Stopped, "the launch was abandoned");
   announceEnd(&stopped);
-  throw stopped; // NOLINT(misc-throw-by-value-catch-by-reference)
+  std::rethrow_exception(std::make_exception_ptr(stopped));
 }
 
 } // namespace vgpu::vm
