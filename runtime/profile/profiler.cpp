@@ -85,7 +85,8 @@ public:
   void finish(Json& entry) override {
     const std::lock_guard lock(profiler_.mutex_);
     --profiler_.running_;
-    const double seconds = counts_ ? measure(entry) : prof::h100::kIdleLaunchSeconds;
+    const bool watched = counts_ && counts_->blocks != 0;
+    const double seconds = watched ? measure(entry) : prof::h100::kIdleLaunchSeconds;
     profiler_.timeline_.add(
         {.device = event_.device,
          .moment = event_.moment,

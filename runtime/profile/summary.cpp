@@ -143,7 +143,7 @@ std::string summaryOf(const Json& report) {
   if (report.value("activities", Json::array()).empty())
     return {};
   std::string text = formatv(
-      "\nProfile, with times estimated for an {0}. The device is busy for {1}.\n",
+      "\nProfile, with times estimated for the {0}. The device is busy for {1}.\n",
       report.at("card").at("name").get<std::string>(), timeText(report.at("device_busy_seconds")));
   const Json& all = report.at("kernels");
   const std::vector<const Json*> kernels = greatest(all, "estimated_seconds", kKernelsShown);

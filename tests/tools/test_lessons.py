@@ -67,3 +67,10 @@ def test_only_the_program_that_asks_runs_on_an_older_card(run):
 def test_the_race_hides_until_it_is_looked_for(run):
     run("17-finding-a-race", "before")
     assert kinds(run("17-finding-a-race", "before", "--check", status=1)["findings"]) == ["race"]
+
+
+def test_a_seeded_schedule_shows_the_race(work):
+    lesson = LESSONS / "17-finding-a-race"
+    shuffled = work.run("env", "-C", lesson, work.command, "run", "before.cu", "--schedule", "1")
+    assert shuffled.stdout.startswith("checksum")
+    assert shuffled.stdout != (lesson / "after.out").read_text()

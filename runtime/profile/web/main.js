@@ -83,7 +83,7 @@ function toggleTheme() {
 byId("theme").addEventListener("click", toggleTheme);
 byId("other-run").addEventListener("change", ({ target }) => target.files[0] && compareWithFile(target.files[0], run));
 show(byId("subtitle"), run.card &&
-  `Times are estimates for an ${run.card.name}. The device is busy for ${timeText(run.device_busy_seconds)}.`);
+  `Times are estimates for the ${run.card.name}. The device is busy for ${timeText(run.device_busy_seconds)}.`);
 show(byId("comparison"), baseline && comparisonCard(baseline, run));
 show(byId("overview"), findingsCard(), adviceCard(), kernelsCard());
 show(byId("timeline"), timelineCard(run));
