@@ -1,4 +1,4 @@
-"""Times a client's matrix product on vgpu and on the client's own simulator.
+"""Measures the processor time of a client's matrix product on vgpu and on the client's own simulator.
 
 Usage: vgpu exec -- python benchmarks/simulators.py numba|triton [--size N]
 The simulator is chosen as the client is imported, so each side runs in a process of its own.
@@ -8,6 +8,7 @@ import argparse
 import os
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -48,7 +49,9 @@ def triton_product(size: int) -> Callable[[], None]:
 def best_seconds(client: str, size: int) -> float:
     multiply = (numba_product if client == "numba" else triton_product)(size)
     simulated = SIMULATOR_SWITCH[client] in os.environ
-    return min(timeit.repeat(multiply, number=1, repeat=2 if simulated else 10))
+    return min(
+        timeit.repeat(multiply, timer=time.process_time, number=1, repeat=2 if simulated else 10)
+    )
 
 
 def main() -> None:

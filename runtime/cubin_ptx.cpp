@@ -1,4 +1,4 @@
-// A cubin has two DWARF 2 line tables: one from machine code to the source, and one from machine
+// A cubin has two DWARF line tables: one from machine code to the source, and one from machine
 // code to the PTX. Joined by address, they lead from the PTX to the source.
 
 #include "runtime/cubin_ptx.h"
@@ -55,7 +55,6 @@ public:
   }
 
 private:
-  static constexpr uint8_t kOpcodeBase = 10;
   /// NVIDIA's own. Its operand counts the rows up to that of the call, or is 0.
   static constexpr uint8_t kInlinedCall = 0x90;
 
@@ -75,9 +74,10 @@ private:
     data_.skip(at_, 2);
     lineBase_ = static_cast<int8_t>(data_.getU8(at_));
     lineRange_ = data_.getU8(at_);
-    if (version != 2 || lineRange_ == 0 || data_.getU8(at_) != kOpcodeBase)
+    opcodeBase_ = data_.getU8(at_);
+    if (version > 3 || lineRange_ == 0 || opcodeBase_ == 0)
       return false;
-    data_.skip(at_, kOpcodeBase - 1);
+    data_.skip(at_, opcodeBase_ - 1);
 
     std::vector<StringRef> folders(1);
     for (StringRef folder; !(folder = data_.getCStrRef(at_)).empty();)
@@ -101,9 +101,9 @@ private:
 
   void step() {
     const uint8_t opcode = data_.getU8(at_);
-    if (opcode >= kOpcodeBase) {
-      sequence_.address += (opcode - kOpcodeBase) / lineRange_;
-      sequence_.line += lineBase_ + (opcode - kOpcodeBase) % lineRange_;
+    if (opcode >= opcodeBase_) {
+      sequence_.address += (opcode - opcodeBase_) / lineRange_;
+      sequence_.line += lineBase_ + (opcode - opcodeBase_) % lineRange_;
       addRow();
       return;
     }
@@ -123,11 +123,12 @@ private:
     case dwarf::DW_LNS_set_file:
       sequence_.file = data_.getULEB128(at_);
       break;
+    case dwarf::DW_LNS_set_isa:
     case dwarf::DW_LNS_set_column:
       data_.getULEB128(at_);
       break;
     case dwarf::DW_LNS_const_add_pc:
-      sequence_.address += (255 - kOpcodeBase) / lineRange_;
+      sequence_.address += (255 - opcodeBase_) / lineRange_;
       break;
     case dwarf::DW_LNS_fixed_advance_pc:
       sequence_.address += data_.getU16(at_);
@@ -165,7 +166,7 @@ private:
   llvm::DataExtractor data_;
   llvm::DataExtractor::Cursor at_{0};
   std::map<uint64_t, uint64_t> symbolAt_;
-  int lineBase_ = 0, lineRange_ = 1;
+  int lineBase_ = 0, lineRange_ = 1, opcodeBase_ = 1;
   std::vector<File> files_;
   Sequence sequence_;
   LineTable table_;

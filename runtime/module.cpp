@@ -227,7 +227,11 @@ std::string plainName(const std::string& symbol) {
       demangler.isFunction() ? demangler.getFunctionName(nullptr, nullptr)
                              : demangler.finishDemangle(nullptr, nullptr),
       std::free);
-  return name ? name.get() : symbol;
+  std::string plain = name ? name.get() : symbol;
+  // Numba hangs a hundred characters of these on each kernel.
+  for (size_t tag = 0; (tag = plain.find("[abi:", tag)) != std::string::npos;)
+    plain.erase(tag, std::min(plain.find(']', tag), plain.size()) - tag + 1);
+  return plain;
 }
 
 } // namespace vgpu::rt

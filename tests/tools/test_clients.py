@@ -14,6 +14,23 @@ extern "C" __global__ void k(int* values) {
 }
 """
 
+GRID_SYNC = """#include <cstdio>
+__managed__ int rows[4][256];
+__global__ void mirror() {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  rows[0][column] = column;
+  for (int row = 1; row < 4; ++row) {
+    cudaCGSynchronize(cudaCGGetIntrinsicHandle(cudaCGScopeGrid), 0);
+    rows[row][column] = rows[row - 1][255 - column] + 1000;
+  }
+}
+int main() {
+  cudaLaunchCooperativeKernel(mirror, 4, 64, nullptr);
+  cudaDeviceSynchronize();
+  std::printf("%d %d", rows[3][0], rows[3][255]);
+}
+"""
+
 CUBLAS = """#include <cublas_v2.h>
 #include <cstdio>
 int main() {
@@ -41,6 +58,17 @@ def test_a_fault_in_a_cubin_names_the_source_line(work, flags):
     work.write("k.cu", OVERRUN)
     work.vgpu("exec", "--", "nvcc", "-cubin", "-arch=sm_90", *flags, "k.cu")
     assert "k.cu:2" in work.vgpu("run", "k.cubin", "values=s32:4", status=1).stderr
+
+
+def test_a_kernel_is_named_without_the_tags_that_numba_adds(work):
+    work.write_kernel("_ZN8__main__4stepB2v1B4cw51Ev", "trap;")
+    message = work.vgpu("run", "_ZN8__main__4stepB2v1B4cw51Ev.ptx", status=1).stderr
+    assert "in kernel '__main__::step'" in message
+
+
+def test_the_device_runtime_synchronises_a_grid_as_numba_asks_it_to(work):
+    work.write("app.cu", GRID_SYNC)
+    assert work.vgpu("run", "--check", "app.cu", "-rdc=true").stdout == "3255 3000"
 
 
 def test_hipcc_builds_a_hip_program(work):
