@@ -4,8 +4,6 @@
 #include "runtime/status.h"
 #include "vm/image.h"
 
-#include <llvm/Demangle/Demangle.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -217,21 +215,6 @@ std::optional<Allocation> Module::variable(std::string_view name) const {
   return Allocation{found->managed ? MemoryKind::Managed : MemoryKind::Device, context_->device(),
                     address, found->size,
                     context_->hardware().memory().hostBytes(address, found->size)};
-}
-
-std::string plainName(const std::string& symbol) {
-  llvm::ItaniumPartialDemangler demangler;
-  if (!symbol.starts_with("_Z") || demangler.partialDemangle(symbol.c_str()))
-    return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      demangler.isFunction() ? demangler.getFunctionName(nullptr, nullptr)
-                             : demangler.finishDemangle(nullptr, nullptr),
-      std::free);
-  std::string plain = name ? name.get() : symbol;
-  // Numba hangs a hundred characters of these on each kernel.
-  for (size_t tag = 0; (tag = plain.find("[abi:", tag)) != std::string::npos;)
-    plain.erase(tag, std::min(plain.find(']', tag), plain.size()) - tag + 1);
-  return plain;
 }
 
 } // namespace vgpu::rt

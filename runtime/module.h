@@ -1,6 +1,7 @@
 // Code that is loaded on a device, and its kernels.
 #pragma once
 
+#include "frontend/names.h"
 #include "runtime/code.h"
 #include "runtime/memory.h"
 #include "runtime/model.h"
@@ -87,8 +88,7 @@ private:
   std::unique_ptr<vm::Image> image_;
 };
 
-/// A C++ function's name without its parameters; any other name as it is.
-std::string plainName(const std::string& symbol);
+using ptx::plainName;
 
 inline Dim3 toDim3(const std::array<uint32_t, 3>& extent) {
   return {extent[0], extent[1], extent[2]};

@@ -1,4 +1,5 @@
 // Turns what went wrong into a diagnostic in the user's terms.
+#include "frontend/names.h"
 #include "vm/engine/executor.h"
 #include "vm/observer.h"
 
@@ -49,11 +50,11 @@ void Executor::fault(const Op* op, unsigned warp, unsigned lane, FaultKind kind,
   const ptx::Extent thread =
       team->shape.indexOf(team->warpInBlock(*bundle, warp) * kWarpSize + lane);
 
-  ptx::Diagnostic diagnostic{
-      std::string(nameOf(kind)),
-      message,
-      origin ? origin->range : kernel.range,
-      {"in kernel '" + kernel.name + "', block " + textOf(block) + ", thread " + textOf(thread)}};
+  ptx::Diagnostic diagnostic{std::string(nameOf(kind)),
+                             message,
+                             origin ? origin->range : kernel.range,
+                             {"in kernel '" + ptx::plainName(kernel.name) + "', block " +
+                              textOf(block) + ", thread " + textOf(thread)}};
   const ptx::SourceLine source = origin ? origin->source : ptx::SourceLine{};
   const std::string file(source.line != 0 ? module.sourceFile(source.file) : "");
   if (!file.empty())
