@@ -22,6 +22,7 @@ KERNELS = {
     "bytes_of_a_word": ("race", ""),
     "same_value": ("race", "--grid 4"),
     "lost_update": ("race", "--grid 4"),
+    "lock_among_lanes": ("race", "--grid 2"),
     "local_neighbour": ("out-of-bounds", ""),
     "constant_neighbour": ("out-of-bounds", ""),
     "unwritten_branch": ("uninitialized", ""),

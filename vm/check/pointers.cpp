@@ -83,6 +83,7 @@ std::vector<const ptx::Function*> functionsOf(const Kernel& kernel) {
 std::vector<Array> sharedArraysOf(const Launch& launch) {
   const Program& program = *launch.kernel->program;
   std::vector<Array> arrays;
+  arrays.reserve(program.sharedArrays.size() + 1);
   for (const SharedArray& array : program.sharedArrays)
     arrays.push_back({Space::Shared, static_cast<uint64_t>(kSharedBase + array.offset), array.size,
                       variableName("shared", array.name)});
@@ -123,9 +124,9 @@ public:
   }
 
 private:
-  Origin pointerTo(Array array) {
+  Origin pointerTo(const Array& array) {
     const std::tuple key(array.space, array.begin, array.size);
-    return {Origin::Sort::Pointer, &all_.arrays_.try_emplace(key, std::move(array)).first->second};
+    return {Origin::Sort::Pointer, &all_.arrays_.try_emplace(key, array).first->second};
   }
 
   Origin pointerInto(uint64_t address) {

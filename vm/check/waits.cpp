@@ -190,6 +190,7 @@ bool SpinDetector::isStuck(const Executor& executor, const Op* loop) {
     quietSince_.reset();
     return !readsClock && loopsForEver(executor, loop);
   }
+  sawGlobal_ |= executor.sawGlobal;
   if (pollsTooLong())
     return true;
   if (readsClock || ++stalls_ < kFirstLook * teams_)
@@ -203,7 +204,7 @@ bool SpinDetector::isStuck(const Executor& executor, const Op* loop) {
   }
   spinner.state = state;
   stuckTeams_ += ++spinner.repeats == kRepeatsWhenStuck;
-  if (!executor.sawGlobal)
+  if (!sawGlobal_)
     return spinner.repeats >= kRepeatsWhenStuck;
   // A team runs a second time only when no more can start.
   return stuckTeams_ == teams_ && nobodyCanHelp();

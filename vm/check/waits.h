@@ -42,7 +42,7 @@ public:
   /// Memory has changed, or the host may change what the threads read.
   void noteProgress() {
     trips_ = stalls_ = 0;
-    polled_ = slept_ = false;
+    polled_ = slept_ = sawGlobal_ = false;
     quietSince_.reset();
     if (!spinners_.empty())
       forgetSpinners();
@@ -76,7 +76,7 @@ private:
   size_t stuckTeams_ = 0;
   std::optional<std::chrono::steady_clock::time_point> stuckSince_, quietSince_;
   uint64_t stepsSincePoll_ = 0;
-  bool polled_ = false, slept_ = false;
+  bool polled_ = false, slept_ = false, sawGlobal_ = false;
   uint64_t activity_ = 0, quietActivity_ = 0;
 };
 

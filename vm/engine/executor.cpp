@@ -226,7 +226,8 @@ const Op* Executor::tick(const Op* target) {
     return target;
   }
   impatience_ += std::exchange(wrote, false) ? 1 : kIdleTrip;
-  if (impatience_ < kPatience)
+  // A schedule may pause the team before its patience can run out.
+  if (impatience_ < kPatience && !schedule_)
     return target;
   impatience_ = 0;
   park({target, path.warps, path.lanes, Path::State::Yielded});

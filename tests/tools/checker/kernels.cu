@@ -241,3 +241,17 @@ KERNEL(lost_update) {
   else
     atomicAdd(data, 1);
 }
+
+KERNEL(lock_among_lanes) {
+#pragma unroll 8
+  for (int tries = 0; tries < 1 << 30; ++tries) {
+    if (atomicCAS(data, 0, 1) != 0)
+      continue;
+    if (!bug)
+      __threadfence();
+    data[1] += 1; // lock_among_lanes
+    __threadfence();
+    atomicExch(data, 0);
+    break;
+  }
+}
