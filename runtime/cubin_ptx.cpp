@@ -72,7 +72,7 @@ private:
     const uint16_t version = data_.getU16(at_);
     const uint64_t length = data_.getU32(at_), end = at_.tell() + length;
     data_.skip(at_, 2);
-    lineBase_ = static_cast<int8_t>(data_.getU8(at_));
+    lineBase_ = llvm::SignExtend32<8>(data_.getU8(at_));
     lineRange_ = data_.getU8(at_);
     opcodeBase_ = data_.getU8(at_);
     if (version > 3 || lineRange_ == 0 || opcodeBase_ == 0)
@@ -180,9 +180,11 @@ std::map<StringRef, Origins> originsOf(const ElfFile& cubin) {
   const LineTable sources = LineReader(cubin, ".debug_line").read();
   std::map<StringRef, Origins> origins;
   for (const auto& [code, ptx] : LineReader(cubin, ".nv_debug_line_sass").read()) {
-    auto source = sources.upper_bound(code);
-    if (source != sources.begin() && (--source)->first.first == code.first &&
-        !source->second.file.name.empty())
+    const auto above = sources.upper_bound(code);
+    if (above == sources.begin())
+      continue;
+    if (const auto source = std::prev(above);
+        source->first.first == code.first && !source->second.file.name.empty())
       origins[ptx.file.name].emplace(ptx.line, source->second);
   }
   return origins;

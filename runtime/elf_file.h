@@ -15,7 +15,7 @@ std::string_view slice(std::string_view image, uint64_t offset, uint64_t size);
 
 template <class Record> Record recordAt(std::string_view image, uint64_t offset = 0) {
   Record record;
-  std::memcpy(&record, slice(image, offset, sizeof record).data(), sizeof record);
+  slice(image, offset, sizeof record).copy(reinterpret_cast<char*>(&record), sizeof record);
   return record;
 }
 

@@ -62,7 +62,7 @@ struct alignas(8) Mode {
   Mode() = default;
   template <class T> Mode(const T& value) {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(bytes));
-    std::memcpy(bytes.data(), &value, sizeof(T));
+    std::memcpy(bytes.data(), static_cast<const void*>(&value), sizeof(T));
   }
 };
 

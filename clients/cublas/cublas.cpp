@@ -67,8 +67,8 @@ struct Batch {
     if (!listed)
       return matrix.advancedBy(index * stride);
     checkCuda(cudaMemcpyAsync(static_cast<void*>(&matrix.data),
-                              static_cast<const void* const*>(data) + index, sizeof data,
-                              cudaMemcpyDefault, stream));
+                              static_cast<const std::byte*>(data) + index * sizeof data,
+                              sizeof data, cudaMemcpyDefault, stream));
     checkCuda(cudaStreamSynchronize(stream));
     return matrix;
   }

@@ -13,7 +13,7 @@ using driver::isNormalized;
 
 /// A format in the driver's terms.
 struct Format {
-  CUarray_format type{};
+  CUarray_format type = CU_AD_FORMAT_MAX;
   unsigned channels = 0;
 
   vm::TexelFormat texel() const { return driver::texelFormatOf(type, channels); }
@@ -66,7 +66,7 @@ CUDA_ARRAY3D_DESCRIPTOR describeArray(const cudaChannelFormatDesc* channel, cuda
 }
 
 CUDA_ARRAY3D_DESCRIPTOR descriptionOf(CUarray array) {
-  CUDA_ARRAY3D_DESCRIPTOR description{};
+  CUDA_ARRAY3D_DESCRIPTOR description;
   driver::cuArray3DGetDescriptor_v2(&description, array);
   return description;
 }

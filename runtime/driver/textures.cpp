@@ -73,7 +73,7 @@ CUarray_format addResource(TextureObject& texture) {
   case CU_RESOURCE_TYPE_ARRAY:
     return addLevel(texture, find<Array>(resource.array.hArray));
   case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY: {
-    CUarray_format format{};
+    CUarray_format format = CU_AD_FORMAT_MAX;
     for (const auto& level : find<MipmappedArray>(resource.mipmap.hMipmappedArray).levels)
       format = addLevel(texture, *level);
     return format;

@@ -1,14 +1,11 @@
+// Aids for the tests that run whole grids.
 #pragma once
 
-#include "tests/vm/harness.h"
+#include "tests/vm/warp_support.h"
 
 #include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_string.hpp>
 
 namespace vgpu::test {
-
-using Catch::Matchers::ContainsSubstring;
-using Words = std::vector<uint32_t>;
 
 /// The fault that `run` must throw.
 template <class Run> vm::Fault faultOf(Run run) {
@@ -34,13 +31,6 @@ inline std::string kernel(const std::string& body, const std::string& before = "
 
 inline Shape linear(uint32_t blocks, uint32_t threads) {
   return {.grid = {blocks, 1, 1}, .block = {threads, 1, 1}};
-}
-
-template <class Value> Words tabulate(uint32_t count, Value valueAt) {
-  Words words(count);
-  for (uint32_t index = 0; index < count; ++index)
-    words[index] = valueAt(index);
-  return words;
 }
 
 /// Runs the kernel on every machine, with zeroed words behind both pointers, and checks %a's.

@@ -13,9 +13,9 @@ using Catch::Matchers::ContainsSubstring;
 /// `value(index)` for each index below `count`.
 template <class T = uint32_t, class Function>
 std::vector<T> tabulate(size_t count, Function value) {
-  std::vector<T> values;
+  std::vector<T> values(count);
   for (unsigned index = 0; index < count; ++index)
-    values.push_back(value(index));
+    values[index] = value(index);
   return values;
 }
 

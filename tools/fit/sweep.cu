@@ -25,12 +25,12 @@ namespace {
 
 #define FUNCTIONS(f32, f64, half)                                                                  \
   f32(rcp_f32, "rcp.approx.ftz.f32") f32(rsqrt_f32, "rsqrt.approx.ftz.f32")                        \
-  f32(sqrt_f32, "sqrt.approx.ftz.f32") f32(ex2_f32, "ex2.approx.ftz.f32")                          \
-  f32(lg2_f32, "lg2.approx.ftz.f32") f32(sin_f32, "sin.approx.ftz.f32")                            \
-  f32(cos_f32, "cos.approx.ftz.f32") f32(tanh_f32, "tanh.approx.f32")                              \
-  f64(rcp_f64, "rcp.approx.ftz.f64") f64(rsqrt_f64, "rsqrt.approx.ftz.f64")                        \
-  half(ex2_f16, "ex2.approx.f16") half(ex2_bf16, "ex2.approx.ftz.bf16")                            \
-  half(tanh_f16, "tanh.approx.f16") half(tanh_bf16, "tanh.approx.bf16")
+      f32(sqrt_f32, "sqrt.approx.ftz.f32") f32(ex2_f32, "ex2.approx.ftz.f32")                      \
+          f32(lg2_f32, "lg2.approx.ftz.f32") f32(sin_f32, "sin.approx.ftz.f32")                    \
+              f32(cos_f32, "cos.approx.ftz.f32") f32(tanh_f32, "tanh.approx.f32")                  \
+                  f64(rcp_f64, "rcp.approx.ftz.f64") f64(rsqrt_f64, "rsqrt.approx.ftz.f64")        \
+                      half(ex2_f16, "ex2.approx.f16") half(ex2_bf16, "ex2.approx.ftz.bf16")        \
+                          half(tanh_f16, "tanh.approx.f16") half(tanh_bf16, "tanh.approx.bf16")
 
 FUNCTIONS(F32, F64, HALF)
 

@@ -21,18 +21,18 @@ Step laneStep(const LaneKernel& kernel, Algebra algebra, Value result, Values so
           .options = {.algebra = algebra}};
 }
 
-const LaneKernel& byWidth(Width width, const LaneKernel& predicate, const LaneKernel& narrow,
-                          const LaneKernel& wide) {
-  return width == Width::Predicate ? predicate : width == Width::Narrow ? narrow : wide;
-}
+using KernelsByWidth = std::array<const LaneKernel*, 3>;
+
+constexpr KernelsByWidth kMoves{&vectorised<convert<bool, bool>>,
+                                &chained<convert<uint32_t, uint32_t>>,
+                                &chained<convert<uint64_t, uint64_t>>};
+constexpr KernelsByWidth kSelects{&vectorised<select<bool>>, &vectorised<select<uint32_t>>,
+                                  &vectorised<select<uint64_t>>};
 
 } // namespace
 
 Step moveStep(Width width, Value result, Value source) {
-  return laneStep(byWidth(width, vectorised<convert<bool, bool>>,
-                          chained<convert<uint32_t, uint32_t>>,
-                          chained<convert<uint64_t, uint64_t>>),
-                  Algebra::Move, result, {source});
+  return laneStep(*kMoves[static_cast<size_t>(width)], Algebra::Move, result, {source});
 }
 
 Step convertStep(Width to, Width from, bool signExtend, Value result, Value source) {
@@ -54,9 +54,8 @@ Step convertStep(Width to, Width from, bool signExtend, Value result, Value sour
 }
 
 Step selectStep(Width width, Value result, Value ifTrue, Value ifFalse, Value condition) {
-  return laneStep(byWidth(width, vectorised<select<bool>>, vectorised<select<uint32_t>>,
-                          vectorised<select<uint64_t>>),
-                  Algebra::Select, result, {ifTrue, ifFalse, condition});
+  return laneStep(*kSelects[static_cast<size_t>(width)], Algebra::Select, result,
+                  {ifTrue, ifFalse, condition});
 }
 
 Step notStep(Value result, Value predicate) {

@@ -30,7 +30,7 @@ Link linkFor(Chain::Part part, Executor& x, ChainMemo& memo, size_t target) {
     if (part.origins[index] == From::Uniform) {
       link.sources[index] = &source.base;
     } else if (part.sources[index] < 0) {
-      link.sources[index] = &source.own;
+      link.sources[index] = reinterpret_cast<const Stream*>(&source.own);
     } else {
       link.sources[index] = &source.stream;
       memo.streamed |= uint64_t{1} << part.sources[index];

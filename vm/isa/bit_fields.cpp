@@ -29,9 +29,11 @@ uint32_t findNth(uint32_t mask, uint32_t base, int32_t offset) {
   if (offset == 0)
     return (integer::shiftRight(mask, base) & 1) != 0 ? base : kNotFound;
   const int32_t step = offset > 0 ? 1 : -1;
-  for (uint32_t position = base; position < 32; position += step)
-    if ((mask >> position & 1) != 0 && (offset -= step) == 0)
+  for (uint32_t position = base; position < 32; position += step) {
+    offset -= (mask >> position & 1) != 0 ? step : 0;
+    if (offset == 0)
       return position;
+  }
   return kNotFound;
 }
 
