@@ -7,6 +7,7 @@
 
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/Support/DataExtractor.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <climits>
