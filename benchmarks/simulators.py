@@ -1,4 +1,4 @@
-"""Measures the processor time of a client's matrix product on vgpu and on the client's own simulator.
+"""Times a client's matrix product on vgpu and on the client's own simulator, in processor time.
 
 Usage: vgpu exec -- python benchmarks/simulators.py numba|triton [--size N]
 The simulator is chosen as the client is imported, so each side runs in a process of its own.

@@ -40,7 +40,9 @@ void optimise(Routine& routine, uint32_t parameterBytes) {
   hoistInvariants(routine, parameterBytes);
   coalesceMoves(routine);
   loosenNans(routine);
-  groupSteps(routine);
+  const Variation variation = estimateVariation(routine);
+  formGathers(routine, variation);
+  formChains(routine, variation);
 }
 
 void keepAsWritten(Routine& routine) {

@@ -36,8 +36,6 @@ void hoistInvariants(Routine& routine, uint32_t parameterBytes);
 /// Makes a step write straight into the value that its result is copied to.
 void coalesceMoves(Routine& routine);
 void loosenNans(Routine& routine);
-/// Forms chains and gathers.
-void groupSteps(Routine& routine);
 /// Keeps values on the stack across the calls that may come back into the routine.
 void saveAcrossRecursion(Routine& routine, std::span<const uint32_t> cycle);
 
@@ -46,6 +44,16 @@ struct Variation {
   bool suitsGangs = true;
 };
 Variation estimateVariation(const Routine& routine);
+
+// Each of these puts a step in front of a group, which does the group's work and skips it, or else
+// leaves the work to the group's own steps.
+void formGathers(Routine& routine, const Variation& variation);
+void formChains(Routine& routine, const Variation& variation);
+
+/// A load that may change places with other loads and with lane steps.
+inline bool isPlainLoad(const Step& step) {
+  return step.kind == StepKind::Load && !step.guard && step.transfer.strength == Strength::Weak;
+}
 
 /// Whether a special register can change within a launch, for one place in a block.
 bool changesWithinLaunch(ptx::Special special);
