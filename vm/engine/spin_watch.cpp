@@ -46,7 +46,10 @@ uint64_t stateOf(const Team& team) {
 
 bool SpinWatch::isStuck(Team& team) {
   const uint64_t sinceLook = ++stalls_ % kStallsBetweenLooks;
-  if (stalls_ < kStallsBetweenLooks || sinceLook > 1 || team.shape.program->readsClock)
+  // Without shared memory it merely sleeps, which a kernel may do until it is stopped.
+  if (team.shape.sharedBytes == 0 || team.shape.program->readsClock)
+    return false;
+  if (stalls_ < kStallsBetweenLooks || sinceLook > 1)
     return false;
   llvm::hash_code state = stateOf(team);
   for (const Block& block : team.blocks) {
