@@ -1,6 +1,6 @@
 // Does up to four loads at irregular addresses in one go: it checks all lanes with vector code, and
 // then visits each lane's memory once. Whatever is unusual it leaves to the ops that it stands for.
-#include "vm/engine/access.h"
+#include "vm/engine/transfer.h"
 
 namespace vgpu::vm {
 namespace {
@@ -64,14 +64,10 @@ bool findOffsets(const Path& path, const Indexing& indexing, uint32_t* offsets) 
   return true;
 }
 
-/// Whether the first warp's lanes are neighbours or all alike, which single loads do better.
-template <class Word> bool looksRegular(const Path& path, const Indexing& indexing, unsigned size) {
+/// Whether the first warp's lanes seem to share one address, which single loads do better.
+template <class Word> bool looksUniform(const Path& path, const Indexing& indexing) {
   const auto* words = reinterpret_cast<const Word*>(indexing.words.warp(*Warps{path.warps}));
-  const auto rise = [&](unsigned lanes) {
-    return uint64_t{static_cast<Word>(words[lanes] - words[0])} * indexing.scale;
-  };
-  const uint64_t stride = rise(1);
-  return (stride == 0 || stride == size) && rise(kWarpSize - 1) == (kWarpSize - 1) * stride;
+  return words[0] == words[1] && words[0] == words[kWarpSize - 1];
 }
 
 template <class Element, unsigned N> struct Gather {
@@ -125,6 +121,16 @@ template <class Element, unsigned N> struct Gather {
       results[index][lane] = *reinterpret_cast<const Element*>(memory[index] + offset);
   }
 
+  [[gnu::always_inline]] void loadRow(size_t first, uint32_t offset) const {
+    for (unsigned index = 0; index < N; ++index) {
+      const auto* row = reinterpret_cast<const Element*>(memory[index] + offset);
+      VGPU_INDEPENDENT_LANES
+#pragma GCC unroll 4
+      for (size_t lane = 0; lane < kWarpSize; ++lane)
+        results[index][first + lane] = row[lane];
+    }
+  }
+
   /// With `mayFill`, idle lanes are of no concern.
   void loadAll(const Path& path, const uint32_t* offsets, bool mayFill) const {
     std::array<uint16_t, kMostLanes + 8> list; // NOLINT(*-member-init)
@@ -132,11 +138,15 @@ template <class Element, unsigned N> struct Gather {
     const Gather copy = *this;
     for (const unsigned warp : Warps{path.warps}) {
       const LaneMask lanes = path.lanes[warp];
+      const size_t first = size_t{warp} * kWarpSize;
+      if (lanes == kAllLanes && transfer::advancesBy<kSize>(offsets + first)) {
+        copy.loadRow(first, offsets[first]);
+        continue;
+      }
       if (std::popcount(lanes) < (mayFill ? 30 : 32)) {
         end = listLanes(end, warp, lanes);
         continue;
       }
-      const size_t first = size_t{warp} * kWarpSize;
 #pragma GCC unroll 8
       for (size_t lane = 0; lane < kWarpSize; ++lane)
         copy.load(first + lane, offsets[first + lane]);
@@ -162,8 +172,8 @@ template <class Element, unsigned N> struct Gather {
                       .scale = indexed ? static_cast<uint32_t>(op->offset) : 1};
     const bool isSigned = step.options.algebra == Algebra::MultiplyWideSigned ||
                           step.options.algebra == Algebra::ExtendSigned;
-    if (addresses.wide ? looksRegular<uint64_t>(x.path, indexing, kSize)
-                       : looksRegular<uint32_t>(x.path, indexing, kSize))
+    if (addresses.wide ? looksUniform<uint64_t>(x.path, indexing)
+                       : looksUniform<uint32_t>(x.path, indexing))
       return op + 1;
     Gather gather;
     if (!gather.fit(indexing, x.windows[loads->memo], loads,

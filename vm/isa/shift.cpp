@@ -60,7 +60,7 @@ void decodeShiftRight(const Instruction& instruction, Emitter& emitter) {
 }
 
 template <bool Left> void decodeFunnel(const Instruction& instruction, Emitter& emitter) {
-  emitter.lanes(instruction.has("wrap") ? vectorised<funnel<Left, true>>
+  emitter.lanes(instruction.has("wrap") ? chained<funnel<Left, true>>
                                         : vectorised<funnel<Left, false>>,
                 instruction);
 }
