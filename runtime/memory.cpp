@@ -172,8 +172,11 @@ uint64_t Memory::usedBytes(unsigned device) const {
 void Memory::move(uint64_t address, std::byte* host) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_.at(address);
-  std::copy_n(std::exchange(entry.allocation.host, host), entry.allocation.size, host);
+  const std::byte* before = std::exchange(entry.allocation.host, host);
+  std::copy_n(before, entry.allocation.size, host);
   Arena::clear(entry.backing);
+  if (byHost_.erase(before) != 0)
+    byHost_[host] = entry.allocation;
   for (unsigned device = 0; device < devices_.size(); ++device)
     show(entry, device, entry.permissions[device]);
 }

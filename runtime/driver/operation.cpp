@@ -3,6 +3,7 @@
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/capture.h"
 #include "runtime/driver/launch_recorder.h"
+#include "runtime/driver/shared_file.h"
 
 namespace vgpu::driver {
 
@@ -47,12 +48,15 @@ void enterHostCode(const Session& session) {
 }
 
 void perform(const Operation& operation, const Session& session) {
+  const auto current = [](const rt::Rows& rows) {
+    return rt::Rows{followExport(rows.first), rows.pitch, rows.slicePitch};
+  };
   if (const auto* call = operation.as<KernelCall>()) {
     runForProgram(call->launch);
   } else if (const auto* copy = operation.as<Copy>()) {
-    session.hardware().instruments().copy(copy->to, copy->from, copy->box);
+    session.hardware().instruments().copy(current(copy->to), current(copy->from), copy->box);
   } else if (const auto* fill = operation.as<Fill>()) {
-    session.hardware().instruments().fill(fill->to, fill->box, fill->description.value,
+    session.hardware().instruments().fill(current(fill->to), fill->box, fill->description.value,
                                           fill->description.elementSize);
   } else if (const auto* host = operation.as<HostCall>()) {
     const InHostFunction scope;

@@ -10,6 +10,10 @@ namespace vgpu::driver {
 /// The only kind of shareable handle that vgpu has.
 void requireFileDescriptors(CUmemAllocationHandleType type);
 
+/// Exporting an allocation moves its bytes, and a graph may still point at their first place. This
+/// gives where such a byte is now, and leaves other pointers as they are. It needs no lock.
+std::byte* followExport(std::byte* host);
+
 class SharedFile {
 public:
   /// It starts as zeros.

@@ -82,11 +82,52 @@ std::shared_ptr<SharedFile> fileFor(size_t bytes) {
   return SharedFile::create(rt::roundUp(bytes, getpagesize()));
 }
 
-/// The file must stay in place for as long as the allocation does.
-void attach(Block& block, std::shared_ptr<Sharing> sharing) {
-  const auto both =
-      std::make_shared<std::pair<std::shared_ptr<Sharing>, rt::Lease>>(sharing, block.memory);
-  block.memory = {both, block.memory.get()};
+/// Exported allocations, by the first place of their bytes.
+class Moves {
+public:
+  /// Remembers it until the result goes.
+  std::shared_ptr<const void> add(const std::byte* before, const rt::Allocation& now) {
+    const std::lock_guard lock(mutex_);
+    moved_[before] = now;
+    any_ = true;
+    return {before, [this](const std::byte* place) {
+              const std::lock_guard lock(mutex_);
+              moved_.erase(place);
+            }};
+  }
+
+  std::byte* follow(std::byte* host) const {
+    if (!any_)
+      return host;
+    const std::lock_guard lock(mutex_);
+    const auto above = moved_.upper_bound(host);
+    if (above == moved_.begin())
+      return host;
+    const auto& [before, now] = *std::prev(above);
+    return host < before + now.size ? now.host + (host - before) : host;
+  }
+
+private:
+  mutable std::mutex mutex_;
+  std::map<const std::byte*, rt::Allocation> moved_;
+  std::atomic<bool> any_ = false;
+};
+
+Moves& moves() {
+  static auto& all = *new Moves;
+  return all;
+}
+
+void attach(Block& block, std::shared_ptr<Sharing> sharing, std::shared_ptr<const void> move = {}) {
+  // The file must outlast the allocation, and its move must be forgotten before the first place
+  // can go to another.
+  struct Kept {
+    std::shared_ptr<Sharing> sharing;
+    rt::Lease memory;
+    std::shared_ptr<const void> move;
+  };
+  block.memory = {std::make_shared<Kept>(sharing, block.memory, std::move(move)),
+                  block.memory.get()};
   block.sharing = std::move(sharing);
 }
 
@@ -102,8 +143,10 @@ template <class Handle> Handle exportMemory(CUdeviceptr address, uint64_t pool =
     drainAllContexts();
   Block& block = exportable();
   if (!block.sharing) {
-    attach(block, std::make_shared<Sharing>(fileFor(block.memory->size)));
-    memory().move(block.memory->address, block.sharing->host);
+    const auto sharing = std::make_shared<Sharing>(fileFor(block.memory->size));
+    const std::byte* before = block.memory->host;
+    memory().move(block.memory->address, sharing->host);
+    attach(block, sharing, moves().add(before, *block.memory));
   }
   return handleFor<Handle>(*block.sharing->file, block.memory->size, pool);
 }
@@ -129,6 +172,8 @@ void shareEvent(Event& event, std::shared_ptr<SharedFile> file) {
 }
 
 } // namespace
+
+std::byte* followExport(std::byte* host) { return moves().follow(host); }
 
 void requireFileDescriptors(CUmemAllocationHandleType type) {
   if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)

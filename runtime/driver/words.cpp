@@ -1,6 +1,7 @@
 // Stream memory operations: a stream writes a word, or waits until one has some value.
 #include "runtime/driver/allocations.h"
 #include "runtime/driver/operation.h"
+#include "runtime/driver/shared_file.h"
 #include "runtime/driver/streams.h"
 
 namespace vgpu::driver {
@@ -77,10 +78,11 @@ WordOperations makeWordOperations(std::span<const CUstreamBatchMemOpParams> desc
 void perform(const WordOperations& operations, const Session& session) {
   for (size_t index = 0; index < operations.words.size(); ++index) {
     const WordDescription& description = operations.descriptions[index].waitValue;
+    std::byte* word = followExport(operations.words[index]);
     if (bytesOf(description.operation) == 4)
-      performOn<uint32_t>(operations.words[index], description, session);
+      performOn<uint32_t>(word, description, session);
     else if (bytesOf(description.operation) == 8)
-      performOn<uint64_t>(operations.words[index], description, session);
+      performOn<uint64_t>(word, description, session);
   }
 }
 

@@ -56,6 +56,23 @@ struct Branch {
 
 } // namespace
 
+TEST_CASE_METHOD(Gpu, "a graph follows an allocation that is later exported", "[graphs]") {
+  int* device = upload({1, 2, 3, 4});
+  int* seen = pinnedZeros();
+  cudaGraphExec_t executable = instantiate(captured([&](cudaStream_t stream) {
+    OK(cudaMemsetAsync(device, 0, sizeof(int), stream));
+    OK(cudaMemcpyAsync(device + 1, device + 3, sizeof(int), cudaMemcpyDefault, stream));
+    OK(cuStreamWriteValue32(stream, addressOf(device + 2), 7, 0));
+    OK(append(device + 3, 5, stream));
+    OK(cudaMemcpyAsync(seen, device + 3, sizeof(int), cudaMemcpyDefault, stream));
+  }));
+  cudaIpcMemHandle_t handle;
+  OK(cudaIpcGetMemHandle(&handle, device));
+  OK(cudaGraphLaunch(executable, nullptr));
+  CHECK(download(device, 4) == Ints{0, 4, 7, 45});
+  CHECK(*seen == 45);
+}
+
 TEST_CASE_METHOD(Gpu, "nodes run in the order of their edges, not of their making", "[graphs]") {
   int* number = upload({0});
   cudaGraph_t graph = emptyGraph();
