@@ -4,6 +4,7 @@
 #include "runtime/status.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,6 +31,9 @@ std::optional<Span> map(uint64_t hint, uint64_t size, int protection) {
 }
 
 Span reserveUpTo(uint64_t size) {
+  // Under `ulimit -v`, leave as much again for the bytes behind the addresses, and for the host.
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+    size = std::min<uint64_t>(size, std::max(limit.rlim_cur / 3, kSmallestMapping));
   for (; size >= kSmallestMapping; size /= 4) {
     if (const auto span = map(kPreferredDeviceBase, roundUp(size, kSmallestMapping), PROT_NONE))
       return *span;
