@@ -1,6 +1,7 @@
 // Runs the passes, and joins a kernel's routines into one Program.
 #include "vm/compile/compile.h"
 
+#include "vm/compile/complexity.h"
 #include "vm/compile/lowering.h"
 #include "vm/compile/passes.h"
 #include "vm/compile/slots.h"
@@ -230,6 +231,22 @@ uint32_t estimateRegisters(const Program& program) {
   return std::min(kOverhead + program.varyingBytes / 4, kMost);
 }
 
+/// Returns the routines' order, as allocateSlots does.
+std::vector<uint32_t> runPasses(Unit& unit, Program& program, Build build) {
+  try {
+    for (Routine& routine : unit.routines) {
+      if (build == Build::Fast)
+        optimise(routine, unit.kernel.parameterBytes);
+      else
+        keepAsWritten(routine);
+      program.allFramesBytes += routine.frameBytes;
+    }
+    return allocateSlots(unit, program);
+  } catch (const TooComplex& error) {
+    unit.fail(error.range, "too-complex", error.what(), true);
+  }
+}
+
 } // namespace
 
 Kernel compileKernel(const Image& image, uint32_t function, Build build) {
@@ -244,14 +261,7 @@ Kernel compileKernel(const Image& image, uint32_t function, Build build) {
 
   kernel.program = std::make_shared<Program>();
   Program& program = *kernel.program;
-  for (Routine& routine : unit.routines) {
-    if (build == Build::Fast)
-      optimise(routine, kernel.parameterBytes);
-    else
-      keepAsWritten(routine);
-    program.allFramesBytes += routine.frameBytes;
-  }
-  const std::vector<uint32_t> order = allocateSlots(unit, program);
+  const std::vector<uint32_t> order = runPasses(unit, program, build);
 
   for (const uint32_t index : order)
     std::ranges::move(unit.routines[index].prologue, std::back_inserter(program.steps));

@@ -1,3 +1,4 @@
+#include "vm/compile/complexity.h"
 #include "vm/compile/passes.h"
 
 #include <algorithm>
@@ -61,13 +62,19 @@ std::vector<uint32_t> orderBlocks(Routine& routine) {
   auto pending = partsOf(routine, all);
   std::ranges::reverse(pending);
   std::vector<uint32_t> order;
+  unsigned depth = 0;
   while (!pending.empty()) {
     const std::vector<uint32_t> part = std::move(pending.back());
     pending.pop_back();
     if (part.size() == 1 &&
         std::ranges::count(routine.blocks[part[0]].successors(), part[0]) == 0) {
       order.push_back(part[0]);
+      depth -= part[0] >= all.size() ? 1 : 0; // A latch ends its loop.
       continue;
+    }
+    if (++depth > kDeepestLoops) {
+      throw TooComplex(*routine.function,
+                       "its loops nest more than " + std::to_string(kDeepestLoops) + " deep");
     }
     pending.push_back({addLatch(routine, part)});
     auto inner = partsOf(routine, part);

@@ -1,5 +1,7 @@
 #include "vm/compile/liveness.h"
 
+#include "vm/compile/complexity.h"
+
 #include <ranges>
 #include <utility>
 
@@ -42,6 +44,7 @@ Liveness::Liveness(const Routine& routine)
 
   std::vector<Value> reached(routine.blocks.size());
   std::vector<Value> written(routine.blocks.size());
+  size_t total = 0;
   for (Value value{0}; value.id < routine.values.size(); ++value.id) {
     std::vector<uint32_t>& pending = readers[value.id];
     for (const uint32_t block : writers[value.id])
@@ -51,6 +54,11 @@ Liveness::Liveness(const Routine& routine)
       pending.pop_back();
       if (std::exchange(reached[block], value) == value)
         continue;
+      if (++total > kMostLiveValues) {
+        throw TooComplex(*routine.function, "its branches, times the registers that are live "
+                                            "across them, exceed " +
+                                                std::to_string(kMostLiveValues));
+      }
       entering_[block].push_back(value);
       for (const uint32_t predecessor : predecessors[block])
         if (written[predecessor] != value)
