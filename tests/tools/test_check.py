@@ -28,6 +28,7 @@ KERNELS = {
     "unwritten_branch": ("uninitialized", ""),
     "unwritten_doubled": ("uninitialized", ""),
     "bit_field": ("uninitialized", ""),
+    "vector_by_fields": ("uninitialized", ""),
     "shuffle_after_exit": ("bad-mask", ""),
     "heap_after_free": ("use-after-free", ""),
     "spin_in_block": ("deadlock", ""),

@@ -200,6 +200,18 @@ KERNEL(bit_field) {
   data[t] = 1 + (words[63 - t] & (bug ? 15 : 7)); // bit_field
 }
 
+KERNEL(vector_by_fields) {
+  __shared__ float4 vectors[64];
+  const int t = threadIdx.x;
+  volatile float4& own = vectors[t];
+  own.x = own.y = own.z = t;
+  if (!bug)
+    own.w = t;
+  __syncthreads();
+  const float4 other = vectors[63 - t]; // vector_by_fields
+  data[t] = other.x + other.y + other.z + other.w;
+}
+
 KERNEL(shuffle_after_exit) {
   const int t = threadIdx.x;
   if (t % 32 < 32 - bug)
