@@ -36,3 +36,14 @@ add_custom_target(instructions_page ${CMAKE_CURRENT_SOURCE_DIR}/forms/manual_pag
 add_executable(warp_view ${PROJECT_SOURCE_DIR}/samples/embedding/warp_view.cpp)
 target_link_libraries(warp_view PRIVATE vgpu_shared)
 target_link_options(warp_view PRIVATE LINKER:--allow-shlib-undefined)
+
+add_executable(fuzzer fuzz/targets.cpp fuzz/mutation.cpp
+  ../tools/kernels/shell_arguments.cpp ../tools/kernels/signature.cpp)
+target_link_libraries(fuzzer PRIVATE vgpu_runtime vgpu_launch_file vgpu_toolchain)
+target_compile_options(fuzzer PRIVATE -O0)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  target_sources(fuzzer PRIVATE fuzz/libfuzzer.cpp)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzzer PRIVATE fuzz/replay.cpp)
+endif()

@@ -190,7 +190,7 @@ constexpr bool kCommutes = true;
 template <auto Lane, bool Commutes = false>
 inline constexpr LaneKernel chained = [] {
   LaneKernel kernel = vectorised<Lane>;
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(VGPU_WITHOUT_CHAINS)
   kernel.links = detail::Links<detail::LoopsFor<Lane>, Commutes>::all;
 #endif
   return kernel;
