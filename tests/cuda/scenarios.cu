@@ -1,8 +1,11 @@
 // Whole programs for test_processes.py. The first argument picks one.
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xmmintrin.h>
 
 #include <array>
+#include <cfenv>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -12,6 +15,12 @@ __managed__ int number;
 
 __global__ void greet() { printf("kernel\n"); }
 __global__ void append(int* to, int digit) { *to = *to * 10 + digit; }
+
+__global__ void calculate(float three, float large, float tiny) {
+  const float results[] = {1 / three, -1 / three, sinf(large), tiny / three};
+  for (const float result : results)
+    printf("%08x\n", __float_as_uint(result));
+}
 
 __global__ void spin(volatile int* released) {
   while (!*released) {
@@ -189,6 +198,22 @@ int main(int, char** arguments) {
            printFrom(device);
          wait(nullptr);
          printFrom(device);
+       }},
+      {"round-otherwise",
+       [] {
+         std::fesetround(FE_DOWNWARD);
+         _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+         calculate<<<1, 1>>>(3, 1e10F, 0x3p-140F);
+         check(cudaDeviceSynchronize());
+         printf("%d\n", std::fegetround() == FE_DOWNWARD && _MM_GET_FLUSH_ZERO_MODE() != 0);
+       }},
+      {"allocate-too-much",
+       [] {
+         rlimit limit{4UL << 30, 4UL << 30};
+         check(cudaError_t(setrlimit(RLIMIT_AS, &limit) != 0));
+         void* device;
+         printf("%s\n", cudaGetErrorName(cudaMalloc(&device, 70UL << 30)));
+         printFrom(deviceInts(200 << 20, 5));
        }},
       {"nest-launches",
        [] {

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,41 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on(run):
     result = run("fork-late")
     assert result.stdout == "cudaErrorInitializationError\n8\n"
     assert "forked" in result.stderr
+
+
+def test_the_host_and_kernels_keep_their_own_rounding(run):
+    # 1/3, -1/3, sinf(1e10f) and a subnormal quotient, then whether the host's modes survived.
+    assert run("round-otherwise").stdout.split() == [
+        "3eaaaaab",
+        "beaaaaab",
+        "bef99a64",
+        "00000200",
+        "1",
+    ]
+
+
+def test_an_allocation_that_the_host_cannot_hold_fails_and_the_next_works(run):
+    assert run("allocate-too-much").stdout == "cudaErrorMemoryAllocation\n5\n"
+
+
+def test_the_driver_may_be_unloaded_while_a_kernel_runs():
+    script = """
+import _ctypes, ctypes, sys
+for _ in range(2):
+    cuda = ctypes.CDLL(sys.argv[1])
+    context, module, kernel = (ctypes.c_void_p() for _ in range(3))
+    ptx = b".version 8.0\\n.target sm_90\\n.address_size 64\\n.entry k() { again: bra again; }"
+    print(
+        cuda.cuInit(0),
+        cuda.cuCtxCreate_v4(ctypes.byref(context), None, 0, 0),
+        cuda.cuModuleLoadData(ctypes.byref(module), ptx),
+        cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"k"),
+        cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None),
+    )
+    _ctypes.dlclose(cuda._handle)
+"""
+    command = [sys.executable, "-c", script, LIBRARIES / "libcuda.so.1"]
+    assert subprocess.check_output(command, text=True, timeout=60) == "0 0 0 0 0\n" * 2
 
 
 def test_a_tail_launch_follows_all_that_its_grid_started(run):
