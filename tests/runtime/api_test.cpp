@@ -28,7 +28,11 @@ constexpr std::string_view kModule = R"ptx(
   cvta.global.u64 %text, greeting; st.param.b64 [format], %text; st.param.b64 [values], 0;
   call (count), vprintf, (format, values);
 }
-.entry spin() { again: nanosleep.u32 100; bra again; }
+.entry spin() {
+  .reg .b64 %count; .reg .pred %more; mov.u64 %count, 0;
+  again: nanosleep.u32 100; add.u64 %count, %count, 1; setp.ne.u64 %more, %count, 0;
+  @%more bra again;
+}
 )ptx";
 
 Error errorOf(const std::function<void()>& call) {
