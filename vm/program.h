@@ -57,7 +57,9 @@ struct Step {
 
   ptx::Space space = ptx::Space::Generic;
   Transfer transfer;
-  int64_t offset = 0;    ///< Also a special register's component.
+  int64_t offset = 0; ///< Also a special register's component.
+  /// A compiler may widen a vector load past the end of an array, and never read the last elements.
+  uint8_t unusedBytes = 0;
   bool viewable = false; ///< Memory cannot change while the load's result is in use.
   const AtomicOperation* atomic = nullptr;
 
@@ -79,6 +81,9 @@ struct Step {
            : kind == StepKind::Store ? Access::Write
                                      : Access::Update;
   }
+  /// Those that must be in bounds. The others share their aligned 16 bytes, so the host can read
+  /// them.
+  unsigned neededBytes() const { return transfer.size() - unusedBytes; }
   bool accessesMemory() const { return kind >= StepKind::Load && kind <= StepKind::Atomic; }
 };
 

@@ -197,3 +197,15 @@ def test_exploring_compares_what_a_program_prints(built):
     command = ("exec", "--explore", "8", "--", "./host", "sum")
     assert "differs from line 1" in built.vgpu(*command, "bug", status=1).stderr
     assert built.vgpu(*command, "mended").stdout == "1\n"
+
+
+def test_the_unread_end_of_a_widened_load_is_no_finding(work):
+    body = """.reg .b64 at; .reg .f32 f<4>;
+        ld.param.u64 at, [data];
+        ld.global.v4.f32 {f0, f1, f2, f3}, [at];
+        st.global.f32 [at], f2;"""
+    work.write_kernel("widened", body, ".param .u64 data")
+    shape = ("--grid", "1", "--block", "1")
+    assert (
+        "[3, 2, 3]" in work.vgpu("run", "widened.ptx", *shape, "--check", "data=f32:1,2,3").stdout
+    )

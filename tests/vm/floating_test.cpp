@@ -170,3 +170,13 @@ TEST_CASE("narrow floats pack with the first operand on top, and can stay finite
       {"cvt.rn.tf32.f32 %r0, %r1", {0x3f801000}, 0x3f800000},
   });
 }
+
+TEST_CASE("bf16 converts to and from 8-bit integers", "[vm][float]") {
+  const auto lanes = test::runLanes(R"ptx(
+    .reg .b16 %h, %back; .reg .b8 %byte;
+    cvt.rzi.s8.bf16 %byte, %h; cvt.rn.bf16.s8 %back, %byte;
+  )ptx",
+                                    {{"%h", {0xc020, 0x4400}}}); // -2.5 and 512
+  CHECK(lanes.u32("%byte") == std::vector<uint32_t>{0xfe, 0x7f});
+  CHECK(lanes.u32("%back") == std::vector<uint32_t>{0xc000, 0x42fe});
+}

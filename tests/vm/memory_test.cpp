@@ -71,6 +71,17 @@ TEST_CASE("every space has its bounds", "[vm][memory]") {
              ContainsSubstring("not aligned to 16 bytes"));
 }
 
+TEST_CASE("a vector load may pass the end with elements that are never read", "[vm][memory]") {
+  const std::string load = "mad.wide.u32 %d0, %t, 16, %a; "
+                           "ld.global.v4.u32 {%r0, %r1, %r2, %r3}, [%d0];";
+  Rig rig;
+  const uint64_t words = rig.upload(Words{0, 1, 2, 3, 4, 5, 6});
+  rig.run(kernel(load + "st.global.u32 [%d0], %r2;"), linear(1, 2), {words, 0});
+  CHECK(rig.download(words) == Words{2, 1, 2, 3, 6, 5, 6});
+  CHECK(faultIn(load + "st.global.u32 [%d0], %r3;", linear(1, 2), 28).thread[0] == 1);
+  CHECK(faultIn(load + "st.global.u32 [%d0], %r2;", linear(1, 2), 24).thread[0] == 1);
+}
+
 TEST_CASE("idle lanes may point anywhere", "[vm][memory]") {
   expectEverywhere(kernel(R"ptx(
     .shared .u32 tile[64];

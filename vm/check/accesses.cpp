@@ -51,7 +51,8 @@ struct Spread {
 LaneMask lanesWithin(const Touch& touch, uint64_t begin, uint64_t size) {
   LaneMask inside = 0;
   for (const unsigned lane : Lanes{size >= touch.size ? touch.lanes : 0}) {
-    const bool aligned = ((touch.area.address + touch.offset(lane)) & (touch.size - 1)) == 0;
+    const bool aligned =
+        ((touch.area.address + touch.offset(lane)) & (std::bit_ceil(touch.size) - 1)) == 0;
     inside |= LaneMask{aligned && touch.offset(lane) - begin <= size - touch.size} << lane;
   }
   return inside;
@@ -145,7 +146,8 @@ bool Accesses::visitWarp(const Dispatch& dispatch, Site& site, unsigned seat, Us
   const Step& step = *site.step;
   const Executor& x = dispatch.executor();
   const Register& base = x[step.sources[0]];
-  const unsigned size = step.transfer.size();
+  const unsigned size = step.neededBytes();
+  const unsigned alignment = step.transfer.size();
   for (LaneMask rest = x.path.lanes[seat]; rest != 0;) {
     const unsigned first = *Lanes{rest};
     const Place place = placeOf(step.space, base.at(seat, first) + step.offset);
@@ -155,7 +157,7 @@ bool Accesses::visitWarp(const Dispatch& dispatch, Site& site, unsigned seat, Us
     }
     uint64_t offset = 0;
     Area* area = locate(dispatch, site, place, offset);
-    if (!area || !spans(0, area->size, offset, offset + size) || place.address % size != 0) {
+    if (!area || !spans(0, area->size, offset, offset + size) || place.address % alignment != 0) {
       bad_ = {&site, place};
       return false;
     }
@@ -173,7 +175,7 @@ bool Accesses::visitWarp(const Dispatch& dispatch, Site& site, unsigned seat, Us
                 spread.least == spread.most};
     const uint64_t lowest = touch.start + spread.least, highest = touch.start + spread.most;
     if (!spans(0, area->size, lowest, highest + size) ||
-        (((area->address + touch.start) | spread.bits) & (size - 1)) != 0)
+        (((area->address + touch.start) | spread.bits) & (alignment - 1)) != 0)
       touch.lanes = lanesWithin(touch, 0, area->size);
     checkArray(touch, lowest, highest);
     use(touch);

@@ -110,8 +110,10 @@ void BlockTaints::load(const Touch& touch) {
     const ByteTaints* memory = touch.area.taints ? touch.area.taints : memoryOf(touch, lane);
     if (memory && !memory->touches(touch.offset(lane), touch.size))
       continue;
-    for (unsigned element = 0; element < step.transfer.count; ++element)
-      set(step.results[element], touch.warp, lane, read(touch, lane, element, step.transfer.bytes));
+    // A widened load's last elements are no part of the touch.
+    const unsigned bytes = std::min<unsigned>(step.transfer.bytes, touch.size);
+    for (unsigned element = 0; (element + 1) * bytes <= touch.size; ++element)
+      set(step.results[element], touch.warp, lane, read(touch, lane, element, bytes));
   }
 }
 

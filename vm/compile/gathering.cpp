@@ -46,8 +46,8 @@ private:
   static constexpr size_t kAlone = SIZE_MAX;
 
   static bool isGatherable(const Step& step) {
-    return isPlainLoad(step) && step.transfer.count == 1 && step.space != ptx::Space::Local &&
-           step.space != ptx::Space::Param;
+    return isPlainLoad(step) && step.transfer.count == 1 && step.unusedBytes == 0 &&
+           step.space != ptx::Space::Local && step.space != ptx::Space::Param;
   }
 
   bool anyBetween(size_t from, size_t to, auto test) const {

@@ -34,6 +34,13 @@ Width widthFor(ptx::Special special) {
   return wide ? Width::Wide : Width::Narrow;
 }
 
+void markRegisters(const ptx::Operand& operand, std::vector<bool>& marks) {
+  if (operand.kind == Kind::Register)
+    marks[operand.index] = true;
+  for (const ptx::Operand& element : operand.elements)
+    markRegisters(element, marks);
+}
+
 const ptx::Variable& variableOf(const ptx::Operand& operand, const ptx::Function& function,
                                 const Image& image) {
   return operand.kind == Kind::Variable ? function.variables[operand.index]
@@ -382,13 +389,33 @@ void Lowering::warps(WarpFunction function, const Values& results, const Values&
   appendGuarded(std::move(step));
 }
 
+unsigned Lowering::unusedBytesOfLoad() {
+  if (read_.empty()) {
+    read_.resize(function_.registers.size() + 1);
+    for (const ptx::Operand& result : function_.results)
+      markRegisters(result, read_);
+    for (const ptx::Instruction& instruction : function_.body)
+      for (const ptx::Operand& operand : instruction.operands)
+        if (!operand.written)
+          markRegisters(operand, read_);
+  }
+  const auto& elements = instruction_->operands[0].elements;
+  const auto last = std::find_if(elements.rbegin(), elements.rend(), [&](const auto& element) {
+    return element.kind == Kind::Register && read_[element.index];
+  });
+  return last == elements.rend() ? 0 : (last - elements.rbegin()) * bytesOf(instruction_->type());
+}
+
 void Lowering::load(const Transfer& transfer, const Address& from, const Values& results) {
   // The engine may write one result before it has read every lane's address.
   Values loaded = results;
   for (Value& result : loaded)
     if (widthOf(result) != widthFor(transfer) || result == from.base)
       result = temporary(widthFor(transfer));
-  appendGuarded(loadStep(transfer, from, loaded));
+  Step step = loadStep(transfer, from, loaded);
+  if (instruction_ && instruction_->vectorLength() > 1)
+    step.unusedBytes = unusedBytesOfLoad();
+  appendGuarded(std::move(step));
   for (size_t index = 0; index < results.size(); ++index)
     if (loaded[index] != results[index])
       move(results[index], loaded[index]);

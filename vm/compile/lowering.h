@@ -81,6 +81,7 @@ private:
   void lower(const ptx::Instruction& instruction);
   Value named(Width width);
   bool isNamed(Value value) const { return value.id < named_.size() && named_[value.id]; }
+  unsigned unusedBytesOfLoad();
   Value special(const ptx::Operand& operand);
   Address locate(const ptx::Operand& variable);
   Address locateShared(const ptx::Variable& variable);
@@ -121,6 +122,7 @@ private:
   std::vector<Address> variables_; // Those in the frame or among the kernel's parameters.
   std::map<std::pair<Width, uint64_t>, Value> constants_;
   std::map<uint32_t, std::optional<uint64_t>> literals_; // By register, once one is asked for.
+  std::vector<bool> read_;                               // By register, once a vector is loaded.
   Value carry_, frame_, stackTop_;
 };
 

@@ -29,8 +29,11 @@ struct Addresses {
 /// Points the op's window at the memory of one lane, or faults.
 inline void aim(const Op* op, Executor& x, unsigned warp, unsigned lane, uint64_t address) {
   const Step& step = *op->step;
-  const unsigned size = step.transfer.size();
-  x.windows[op->memo] = x.windowAt(op, warp, lane, step.space, address, size, size, step.access());
+  Window& window = x.windows[op->memo];
+  window = x.windowAt(op, warp, lane, step.space, address, step.neededBytes(), step.transfer.size(),
+                      step.access());
+  if (window.kind != Window::Kind::Local)
+    window.size += step.unusedBytes;
 }
 
 /// Makes the window's plan, but for its action, fit the op's address. False unless that has a

@@ -60,7 +60,7 @@ const Op* reserve(const Op* op, Executor& x) {
         break;
     }
   if (most > x.bundle->localBytes)
-    x.bundle->growLocal(most);
+    x.bundle->growLocal((most + 15) / 16 * 16); // Widened loads rely on whole units.
   return op + 1;
 }
 

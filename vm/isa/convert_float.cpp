@@ -277,7 +277,7 @@ Family conversionsToFloats() {
           {
               {rounded + ".ftz?.sat?.f32" + integers, loose, decodeFromInteger},
               {rounded + ".sat?.{f16,f64}" + integers, loose, decodeFromInteger},
-              {rounded + ".bf16.{u16,s16,u32,s32,u64,s64}", exact, decodeFromInteger},
+              {rounded + ".bf16.{u8,s8,u16,s16,u32,s32,u64,s64}", exact, decodeFromInteger},
               {integral + ".ftz?.sat?.f32.f32", loose, decodeSameType, nullptr, copy},
               {integral + ".sat?.f64.f64", loose, decodeSameType, nullptr, copy},
               {integral + ".sat?.f16.f16", loose, decodeSameType},

@@ -171,7 +171,7 @@ Family conversionsToIntegers() {
               {"cvt.sat?" + integers + integers, "=T+, T1+", decodeFromInteger, checkSaturation},
               {start + ".ftz?.sat?" + integers + ".f32", "=T+, T1+", decodeFromFloat},
               {start + ".sat?" + integers + ".{f16,f64}", "=T+, T1+", decodeFromFloat},
-              {start + ".{u16,s16,u32,s32,u64,s64}.bf16", "=T, T1", decodeFromFloat},
+              {start + ".{u8,s8,u16,s16,u32,s32,u64,s64}.bf16", "=T, T1", decodeFromFloat},
               {"cvt.pack.sat.{u16,s16}.s32", "=u32, s32, s32", decodePack},
               {"cvt.pack.sat.{u2,s2,u4,s4,u8,s8}.s32.b32", "=u32, s32, s32, b32", decodePack},
           }};
