@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 namespace vgpu::vm {
 namespace {
@@ -195,6 +196,7 @@ void hoistInvariants(Routine& routine, uint32_t parameterBytes) {
 void coalesceMoves(Routine& routine) {
   const Counts counts(routine);
   std::vector<size_t> lastTouch(routine.values.size());
+  std::vector<size_t> lastWrite(routine.values.size());
   size_t start = 1;
   for (BasicBlock& block : routine.blocks) {
     for (size_t index = 0; index < block.steps.size(); ++index) {
@@ -210,13 +212,20 @@ void coalesceMoves(Routine& routine) {
           if (lastTouch[copy.id] < made + (maker.kind == StepKind::Lanes ? 1 : 0)) {
             std::ranges::replace(maker.results, source, copy);
             lastTouch[copy.id] = start + index;
+            lastWrite[copy.id] = start + index;
             step = {};
+          } else if (maker.kind == StepKind::Lanes &&
+                     std::ranges::all_of(maker.sources,
+                                         [&](Value each) { return lastWrite[each.id] < made; })) {
+            // The copy's old value is needed in between, so the step waits for the move's place.
+            step = std::exchange(maker, {});
+            step.results = {copy};
           }
         }
       }
       forEachSource(step, [&](Value source) { lastTouch[source.id] = start + index; });
       for (const Value result : step.results)
-        lastTouch[result.id] = start + index;
+        lastTouch[result.id] = lastWrite[result.id] = start + index;
     }
     start += block.steps.size();
   }

@@ -2,6 +2,8 @@
 // result.
 #include "vm/compile/passes.h"
 
+#include <algorithm>
+
 namespace vgpu::vm {
 namespace {
 
@@ -11,6 +13,7 @@ enum Trait : uint8_t {
   Irregular = 4, ///< Not a uniform value plus a pattern.
   /// Comes from a value that is uniform in a block, but irregular among neighbouring blocks.
   NeedsOneBlock = 8,
+  ByRow = 16, ///< Depends on %tid.y or %tid.z.
 };
 
 bool keepsPatterns(const Step& step, unsigned threadSources) {
@@ -31,7 +34,7 @@ uint8_t traitsOf(const Step& step, uint8_t sources, unsigned threadSources) {
     const ptx::Special special = step.special;
     if (special == Tid || special == Laneid || special == Warpid ||
         (special >= LanemaskEq && special <= LanemaskGt))
-      return ByThread;
+      return special == Tid && step.offset > 0 ? ByThread | ByRow : ByThread;
     return (special == Ctaid || special == Clusterid) && step.offset == 0 ? ByBlock : 0;
   }
   if (step.kind == StepKind::SharedOrigin || keepsPatterns(step, threadSources))
@@ -44,6 +47,26 @@ uint8_t traitsOf(const Step& step, uint8_t sources, unsigned threadSources) {
   if ((sources & ByThread) != 0)
     return sources | Irregular;
   return (sources & ByBlock) != 0 ? sources | NeedsOneBlock : sources;
+}
+
+/// What all threads of a block read from its shared memory, or all its rows from any memory, is
+/// loaded for one warp only, but in a gang for each.
+bool mostlyBroadcasts(const Routine& routine, const std::vector<uint8_t>& traits) {
+  const bool hasRows = std::ranges::any_of(traits, [](uint8_t own) { return (own & ByRow) != 0; });
+  size_t broadcast = 0;
+  size_t other = 0;
+  for (const BasicBlock& block : routine.blocks)
+    for (const Step& step : block.steps) {
+      if (!step.accessesMemory())
+        continue;
+      const uint8_t address = traits[step.sources[0].id];
+      const bool inRows = hasRows && step.space == ptx::Space::Global && (address & ByThread) != 0;
+      if (step.space != ptx::Space::Shared && !inRows)
+        continue;
+      const bool alike = (address & (hasRows ? ByRow | Irregular : ByThread)) == 0;
+      (alike && step.kind == StepKind::Load ? broadcast : other) += step.transfer.count;
+    }
+  return 2 * broadcast > other;
 }
 
 } // namespace
@@ -65,21 +88,13 @@ Variation estimateVariation(const Routine& routine) {
       variation.suitsGangs = false;
   };
   for (const Step& step : routine.prologue)
-    visit(step, ByThread);
+    visit(step, ByThread | ByRow);
   // A few rounds carry traits round the loops of real kernels.
   for (unsigned round = 0; round < 3; ++round)
     for (const BasicBlock& block : routine.blocks)
       for (const Step& step : block.steps)
         visit(step, UINT8_MAX);
-  // In a gang, what a block's threads all read from its shared memory is no longer uniform.
-  int broadcasts = 0;
-  for (const BasicBlock& block : routine.blocks)
-    for (const Step& step : block.steps)
-      if (step.accessesMemory() && step.space == ptx::Space::Shared)
-        broadcasts += (traits[step.sources[0].id] & ByThread) == 0
-                          ? static_cast<int>(step.results.size())
-                          : -step.transfer.count;
-  variation.suitsGangs = variation.suitsGangs && broadcasts <= 0;
+  variation.suitsGangs = variation.suitsGangs && !mostlyBroadcasts(routine, traits);
   for (const uint8_t own : traits)
     variation.varying.push_back((own & Irregular) != 0);
   return variation;

@@ -2,6 +2,7 @@
 // from the lane kernel's in any lane, and the kernel then runs.
 #include "vm/engine/lane_ops.h"
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 
@@ -181,9 +182,36 @@ template <class Words> const Op* writePredicate(const Op* op, Executor& x, Words
   return op + 1;
 }
 
+const Op* decide(const Op* op, Executor& x, bool result) {
+  x.write(op, {&kUniform, result});
+  return op + 1;
+}
+
 struct NotFirst {
   LaneMask operator()(LaneMask a, LaneMask) const { return ~a; }
 };
+
+template <class Operation>
+const Op* combineRows(const Op* op, Executor& x, const LaneMask* a, const LaneMask* b) {
+  Register& out = x[op->result];
+  auto* words = &out.ownBits(0);
+  const size_t count = std::bit_width(x.path.warps);
+  LaneMask any = 0;
+  LaneMask all = kAllLanes;
+  const auto combine = [&](size_t warp) {
+    const LaneMask word = words[warp] = Operation()(a[warp], b[warp]);
+    any |= word;
+    all &= word;
+  };
+  const size_t whole = count / 4 * 4;
+  VGPU_INDEPENDENT_LANES
+  for (size_t warp = 0; warp < whole; ++warp)
+    combine(warp);
+  for (size_t warp = whole; warp < count; ++warp)
+    combine(warp);
+  publish(op, x, out, any, all);
+  return op + 1;
+}
 
 template <class Operation> const Op* onPredicates(const Op* op, Executor& x) {
   Register& a = x[op->a];
@@ -192,8 +220,24 @@ template <class Operation> const Op* onPredicates(const Op* op, Executor& x) {
     x.write(op, {&kUniform, Operation()(a.bits(0), b.bits(0)) & 1});
     return op + 1;
   }
+  // A uniform operand often settles the result, as when one of several tests of an edge holds.
+  if (const Register& fixed = a.pattern ? a : b; fixed.pattern && &a != &b) {
+    const LaneMask bits = fixed.bits(0);
+    if (Operation()(bits, LaneMask{0}) == Operation()(bits, kAllLanes))
+      return decide(op, x, Operation()(bits, LaneMask{0}) != 0);
+  }
   const Stream left = x.expanded(a).stream;
   const Stream right = x.expanded(b).stream;
+  // The usual path has the first warps, and the words then lie in a row.
+  if (const WarpMask warps = x.path.warps; (warps & (warps + 1)) == 0 && !x.mustMerge(op)) {
+    const auto rowOf = [&](Register& held) {
+      if (held.periodic())
+        std::fill_n(&x.spare(Width::Predicate).ownBits(0), x.bundle->warps, held.bits(0));
+      return held.periodic() ? &x.spare(Width::Predicate).ownBits(0) : held.lanes<LaneMask>(0);
+    };
+    if (!a.periodic() || !b.periodic())
+      return combineRows<Operation>(op, x, rowOf(a), rowOf(b));
+  }
   return writePredicate(op, x, [=](unsigned warp) {
     return Operation()(*reinterpret_cast<const LaneMask*>(left.warp(warp)),
                        *reinterpret_cast<const LaneMask*>(right.warp(warp)));
@@ -218,11 +262,6 @@ const Op* compareOffsets(const Op* op, Executor& x, const Pattern& pattern, int3
           -static_cast<LaneMask>(Equality ? offsets[lane] == threshold : offsets[lane] < threshold);
     return bits ^ flip;
   });
-}
-
-const Op* decide(const Op* op, Executor& x, bool result) {
-  x.write(op, {&kUniform, result});
-  return op + 1;
 }
 
 template <class T, bool Negate> const Op* equal(const Op* op, Executor& x) {

@@ -78,8 +78,8 @@ void Bundle::start(const Op* op, unsigned present) {
   live = threads;
   if (present < warps)
     std::fill(live.begin() + present, live.end(), 0);
-  std::memcpy(lanes, live.data(), sizeof(live));
-  paths.push_back({op, ~WarpMask{0} >> (kMaxWarps - present), lanes});
+  std::memcpy(lanes, threads.data(), sizeof(threads));
+  paths.emplace_back(op, ~WarpMask{0} >> (kMaxWarps - present), lanes);
 }
 
 LaneMask* Bundle::newLanes() {

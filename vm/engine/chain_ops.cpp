@@ -192,10 +192,10 @@ template <unsigned Bytes> [[gnu::always_inline]] inline const Op* run(const Op* 
   }
 
   const Link* first = memo.links.data();
-  const typename Tile<Bytes>::Vector none{};
+  // Nothing is held before the first link, so the vector registers need no values.
+  const auto start = reinterpret_cast<void (*)(const Link*, size_t)>(first->run);
   for (const unsigned warp : Warps{tiles})
-    reinterpret_cast<Tile<Bytes>::Run>(first->run)(first, warp, none, none, none, none, none, none,
-                                                   none, none);
+    start(first, warp);
   for (const uint32_t result : chain.results)
     x[result].setOwn();
   spared.restore(x);

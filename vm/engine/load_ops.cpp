@@ -49,6 +49,25 @@ template <class Element, unsigned N> struct Load {
     return op + 1;
   }
 
+  /// For lanes that are any one distance apart, as in a column.
+  static const Op* column(const Op* op, Executor& x, std::byte* memory, const Pattern& pattern,
+                          Register& first) {
+    const Results results = resultsOf(op, x, first);
+    for (Register* result : results)
+      result->setOwn();
+    Loader loader = loaderFor(results);
+    const ptrdiff_t stride = pattern.stride;
+    for (const unsigned warp : Warps{x.path.warps}) {
+      std::byte* top = memory + pattern.warpFirst[warp];
+      loader.enter(warp);
+      VGPU_INDEPENDENT_LANES
+#pragma GCC unroll 4
+      for (ptrdiff_t lane = 0; lane < kWarpSize; ++lane)
+        loader.one(lane, top + lane * stride);
+    }
+    return op + 1;
+  }
+
   static bool isViewable(const Pattern& pattern) {
     return N == 1 && sizeof(Element) >= 4 && pattern.run == kWarpSize &&
            pattern.stride == sizeof(Element);
@@ -64,6 +83,8 @@ template <class Element, unsigned N> struct Load {
       return transfer::actionFor<Load, Loader::kSize>(pattern.run, target);
     if (pattern.run > 1 && pattern.stride == 0)
       return transfer::actionFor<Load, 0>(pattern.run, target);
+    if (N == 1 && pattern.run == kWarpSize && !pattern.periodic)
+      return compiledFor<column>(target);
     return inRuns<1, 0>;
   }
 
