@@ -15,7 +15,8 @@ struct Region {
   uint64_t address = 0; ///< As kernels see it.
   uint64_t size = 0;
   /// The bytes. They must stay mapped until every launch that ran beside the region has ended,
-  /// and `host` and `address` must be equal modulo 16.
+  /// and `host` and `address` must be equal modulo 16. A widened load may read on to the next
+  /// multiple of 16.
   std::byte* host = nullptr;
   bool writable = true;
   std::string name; ///< For messages, such as "buffer 'x'". May be empty.

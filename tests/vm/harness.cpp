@@ -42,7 +42,7 @@ uint64_t Rig::allocate(size_t bytes, const std::string& name) {
   const uint64_t address = kFirstAddress + kSpacing * buffers_.size();
   memory_.insert({.address = address,
                   .size = bytes,
-                  .host = buffers_.emplace_back(bytes).data(),
+                  .host = buffers_.emplace_back((bytes + 15) / 16 * 16).data(),
                   .name = name.empty() ? "" : "buffer '" + name + "'"});
   return address;
 }
