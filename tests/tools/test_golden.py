@@ -236,3 +236,23 @@ def test_an_application_is_captured_as_passing_tests(work):
 
     work.vgpu(*command, status=5)
     assert "4 passed, 0 failed" in work.vgpu("test", "suite").stdout
+
+
+def test_capture_makes_a_plain_file_name_of_any_kernel_name(work):
+    too_long, divide = "k" * 400, "_ZdvPi"  # The second demangles to operator/(int*).
+    work.write(
+        "app.cu",
+        f"""extern "C" __global__ void {too_long}(int* out) {{ *out = 1; }}
+        extern "C" __global__ void {divide}(int* out) {{ *out = 2; }}
+        int main() {{
+          int* out;
+          cudaMalloc(&out, sizeof *out);
+          {too_long}<<<1, 1>>>(out);
+          {divide}<<<1, 1>>>(out);
+          return cudaDeviceSynchronize();
+        }}""",
+    )
+    work.vgpu("exec", "--capture", "suite", "--", work.command, "run", "app.cu")
+    assert sorted(os.listdir(work.folder)) == ["app.cu", "suite"]
+    assert sorted(os.listdir(work / "suite")) == ["0001-" + "k" * 64, "0002-operator_", "modules"]
+    assert "2 passed, 0 failed" in work.vgpu("test", "suite").stdout
