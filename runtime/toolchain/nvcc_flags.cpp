@@ -66,8 +66,9 @@ std::vector<std::string> missingNvccFlags(std::span<const std::string> arguments
   if (hasFlag(arguments, {"-ptx", "--ptx", "-optix-ir", "--optix-ir", "-ltoir", "--ltoir"}))
     return {};
   std::vector<std::string> flags;
+  // nvcc links these libraries only with its static runtime, and programs count on them.
   if (valuesOfOption(arguments, {"-cudart", "--cudart"}).empty())
-    flags.emplace_back("--cudart=shared");
+    flags = {"--cudart=shared", "-lrt", "-lpthread", "-ldl"};
   // With line information even a lone cubin carries its PTX.
   if (!hasFlag(arguments, {"-G", "--device-debug", "-lineinfo", "--generate-line-info"}))
     flags.emplace_back("-lineinfo");

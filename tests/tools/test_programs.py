@@ -57,6 +57,20 @@ def test_a_program_is_compiled_again_only_when_what_it_reads_changes(work):
     assert run() == ("4 5 3 --grid", True)
 
 
+def test_a_program_keeps_the_system_libraries_that_the_static_runtime_brings(work):
+    work.write(
+        "app.cu",
+        """#include <dlfcn.h>
+        #include <sys/mman.h>
+        #include <thread>
+        int main() {
+          std::thread([] { shm_unlink(""); }).join();
+          return dlopen(nullptr, RTLD_NOW) ? 7 : 0;
+        }""",
+    )
+    work.vgpu("run", "app.cu", status=7)
+
+
 def test_a_compile_error_is_bad_input(work):
     work.write("bad.cu", "int main() { return undeclared; }")
     assert "undeclared" in work.refusal("run", "bad.cu")
