@@ -33,7 +33,7 @@ class Workspace:
     def add_sample(self, name):
         shutil.copytree(ROOT / "samples" / name, self.folder, dirs_exist_ok=True)
 
-    def run(self, *command, status=0, env=None):
+    def run(self, *command, status=0, env=None, timeout=300):
         result = subprocess.run(
             command,
             cwd=self.folder,
@@ -42,9 +42,9 @@ class Workspace:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=300,
+            timeout=timeout,
         )
-        assert result.returncode == status, result.stdout + result.stderr
+        assert result.returncode == status, f"{command}\n{result.stdout}{result.stderr}"
         return result
 
     def vgpu(self, *arguments, **options):

@@ -1,0 +1,6 @@
+app: app.cu
+	nvcc app.cu -o app
+
+.PHONY: test
+test: app
+	./app
