@@ -64,7 +64,9 @@ void writeFile(const std::string& path, llvm::function_ref<void(llvm::raw_ostrea
   llvm::SmallString<128> scratch;
   std::error_code error = fs::createUniqueFile(beside(path, ".vgpu-%%%%%%%%"), descriptor, scratch);
   if (!error) {
-    error = writeTo(descriptor, write);
+    if (const auto permissions = fs::getPermissions(path))
+      error = fs::setPermissions(descriptor, *permissions);
+    error = error ? error : writeTo(descriptor, write);
     close(descriptor);
     error = error ? error : fs::rename(scratch, path);
     if (error)

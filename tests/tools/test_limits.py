@@ -1,5 +1,6 @@
 """The limits of docs/limits.md on a small host, and writes that are cut short."""
 
+import os
 import struct
 
 import numpy as np
@@ -73,10 +74,45 @@ def test_thousands_of_registers_live_across_thousands_of_branches_are_refused(wo
     assert "[too-complex]" in run_on_small_host(work, "k.ptx", status=2)
 
 
-def test_an_update_that_is_killed_while_it_writes_keeps_the_golden_file(saxpy):
-    golden = saxpy / "saxpy.y.npy"
-    np.save(golden, np.zeros(4096, "f4"))
+@pytest.fixture
+def golden(saxpy):
+    """A golden file that `--update` would write again."""
+    path = saxpy / "saxpy.y.npy"
+    np.save(path, np.zeros(4096, "f4"))
+    return path
+
+
+def contents_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_an_update_that_is_killed_while_it_writes_keeps_the_golden_file(saxpy, golden):
     before = golden.read_bytes()
     said = limited(saxpy, "-f 8", "test", "--update", status=1)
     assert golden.read_bytes() == before, said
     assert "1 updated" in saxpy.vgpu("test", "--update").stdout
+
+
+def test_an_update_that_runs_out_of_room_changes_nothing(saxpy, golden):
+    before = contents_of(saxpy.folder)
+    # With the signal ignored, a write past the limit fails as it does on a full disk.
+    script = "trap '' XFSZ; ulimit -f 8; exec \"$0\" test --update"
+    said = saxpy.run("sh", "-c", script, saxpy.command, status=2).stdout
+    assert "cannot write 'saxpy.y.npy': File too large" in said
+    assert contents_of(saxpy.folder) == before
+
+
+def test_an_update_in_a_read_only_folder_changes_nothing(saxpy, golden):
+    before = contents_of(saxpy.folder)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    saxpy.folder.chmod(0o555)
+    said = saxpy.run(*as_a_user, saxpy.command, "test", "--update", status=2).stdout
+    saxpy.folder.chmod(0o755)
+    assert "cannot write 'saxpy.y.npy': Permission denied" in said
+    assert contents_of(saxpy.folder) == before
+
+
+def test_an_update_keeps_a_private_file_private(saxpy, golden):
+    golden.chmod(0o600)
+    assert "1 updated" in saxpy.vgpu("test", "--update").stdout
+    assert golden.stat().st_mode & 0o777 == 0o600
