@@ -57,10 +57,10 @@ int runKernels(const RunOptions& options);
 int runProgram(const RunOptions& options);
 int describeModule(const std::string& path);
 int initLaunchFile(const InitOptions& options);
-int execCommand(const Words& command);
+int execCommand(const Words& command, double timeout = 0);
 /// Compares its exit status and standard output under so many seeds.
-int exploreCommand(const Words& command, unsigned seeds, double timeout = 0);
-int captureCommand(const Words& command, const std::string& folder);
+int exploreCommand(const Words& command, unsigned seeds, double timeout);
+int captureCommand(const Words& command, const std::string& folder, double timeout);
 int doctor(const std::string& program);
 int runTests(const TestOptions& options);
 

@@ -172,7 +172,10 @@ private:
   static void addTimeout(CLI::App& command, double& seconds, const char* about) {
     command.add_option("--timeout", seconds, about)
         ->option_text("SECONDS")
-        ->check(CLI::Range(0.0, 1e8));
+        ->check(CLI::Range(0.0, 1e8))
+        ->check([](const std::string& text) {
+          return StringRef(text).contains_insensitive("nan") ? "it is not a number" : "";
+        });
   }
 
   int run() {
@@ -227,13 +230,14 @@ private:
             words.emplace_back("--");
           llvm::append_range(words, passedOn_);
           if (run_.explore != 0)
-            return exploreCommand(words, run_.explore);
-          return captureFolder_.empty() ? execCommand(words)
-                                        : captureCommand(words, captureFolder_);
+            return exploreCommand(words, run_.explore, run_.timeout);
+          return captureFolder_.empty() ? execCommand(words, run_.timeout)
+                                        : captureCommand(words, captureFolder_, run_.timeout);
         });
     command.allow_extras()->prefix_command()->usage("vgpu exec [OPTIONS] -- COMMAND [ARGUMENTS]");
     command.add_option("--capture", captureFolder_, "Save each launch there as a golden test")
         ->option_text("DIR");
+    addTimeout(command, run_.timeout, "Kill it, and all that it started, after this long [never]");
     addDeviceOptions(command);
     addAnalysisOptions(command);
   }

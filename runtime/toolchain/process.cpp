@@ -9,7 +9,9 @@
 #include <cstring>
 #include <fcntl.h>
 #include <filesystem>
+#include <fstream>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -78,6 +80,14 @@ private:
   std::array<struct sigaction, kSignals.size()> before_{};
 };
 
+/// Orphans become our children, so this reaches every generation. A process group would do the
+/// same, but would cut the command off from the terminal.
+void killDescendants() {
+  const std::string children = "/proc/self/task/" + std::to_string(getpid()) + "/children";
+  for (pid_t child = 0; std::ifstream(children) >> child && kill(child, SIGKILL) == 0;)
+    waitpid(child, nullptr, 0);
+}
+
 } // namespace
 
 int Outcome::passOn() const {
@@ -96,6 +106,8 @@ Outcome Outcome::ofWaitStatus(int status) {
 Outcome runProcess(const Words& command, const ProcessOptions& options) {
   using namespace std::chrono;
   const auto deadline = steady_clock::now() + duration<double>(options.timeout);
+  if (options.timeout > 0)
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t child = spawn(command, options);
   std::optional<SignalRelay> relay;
   if (options.passSignals)
@@ -106,6 +118,7 @@ Outcome runProcess(const Words& command, const ProcessOptions& options) {
     if (steady_clock::now() > deadline) {
       kill(child, SIGKILL);
       waitpid(child, nullptr, 0);
+      killDescendants();
       return {0, SIGKILL, true};
     }
     std::this_thread::sleep_for(2ms);

@@ -8,7 +8,8 @@ namespace vgpu::toolchain {
 struct ProcessOptions {
   /// Files for the three standard streams. An empty name leaves the stream as ours.
   std::string input, output, errors;
-  double timeout = 0; ///< In seconds; 0 is none.
+  /// In seconds; 0 is none. It ends all children of this process, so it is not for a library.
+  double timeout = 0;
   /// The signals that would end this process go to that one instead.
   bool passSignals = false;
 };

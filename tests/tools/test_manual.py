@@ -120,6 +120,13 @@ def test_the_examples_of_help_run(user, name):
     follow(user, commands)
 
 
+def test_the_options_that_the_manual_gives_a_command_exist(user):
+    for row in re.findall(r"^\| `vgpu .*", "".join(PAGES.values()), re.MULTILINE):
+        for name in re.findall(r"`vgpu (\w+)`", row):
+            usage = user.vgpu(name, "--help").stdout
+            assert [o for o in re.findall(r"`(--[\w-]+)", row) if o not in usage] == [], name
+
+
 def test_the_python_examples_run(user):
     user.write("examples.py", "\n".join(manual.blocks(PAGES["docs/embedding.md"], "python")))
     lines = user.run("python", "examples.py").stdout.splitlines()
@@ -137,7 +144,8 @@ def test_the_cpp_and_cmake_examples_build_and_run(user):
     recipes = [
         manual.blocks(PAGES[f"docs/{page}.md"], "cmake")[0] for page in ("testing", "install")
     ]
-    start = "cmake_minimum_required(VERSION 3.25)\nproject(tool CXX)\nadd_executable(my_tool tool.cpp)\n"
+    start = "cmake_minimum_required(VERSION 3.25)\nproject(tool CXX)\n"
+    start += "add_executable(my_tool tool.cpp)\n"
     user.write("tool/CMakeLists.txt", start + "".join(recipes))
     shutil.copytree(user / "kernels", user / "tool/kernels")
 

@@ -152,6 +152,15 @@ def test_a_program_is_stopped_at_its_time_limit(work):
     assert "time limit" in work.vgpu("run", "idle.cu", "--timeout", "0.2", status=1).stderr
 
 
+@pytest.mark.parametrize("options", [[], ["--check"], ["--capture", "goldens"]])
+def test_a_time_limit_ends_all_that_a_command_started(work, options):
+    # A survivor would keep the pipes open, and this call from returning.
+    script = "sh -c 'setsid sleep 1000 & sleep 1000'; true"
+    result = work.vgpu("exec", "--timeout", "0.3", *options, "--", "sh", "-c", script, status=1)
+    assert "time limit" in result.stderr
+    work.vgpu("exec", "--timeout", "100", *options, "--", "sh", "-c", "exit 7", status=7)
+
+
 def test_a_cubin_built_under_exec_carries_its_ptx(saxpy):
     saxpy.vgpu("exec", "--", "nvcc", "-arch=sm_90", "-cubin", "saxpy.cu")
     assert "y matches" in saxpy.vgpu("run", "saxpy.cubin").stdout

@@ -111,6 +111,7 @@ def test_a_kernel_with_no_parameters_runs_bare(work):
         ("run /dev/null", "it is a device"),
         ("run saxpy.ptx --gird 4", "did you mean '--grid'?"),
         ("run saxpy.ptx --timeout soon", "--timeout"),
+        ("run saxpy.ptx --timeout nan", "--timeout"),
         ("run saxpy.ptx --device voodoo", "the choices are"),
         ("run saxpy.ptx --save z=z.npy", "no buffer is named 'z'"),
         ("run saxpy.ptx --save y=absent/y.npy", "cannot write 'absent/y.npy'"),

@@ -15,6 +15,7 @@ namespace {
 
 // As a shell gives them.
 constexpr int kCannotExecute = 126, kCommandNotFound = 127;
+constexpr const char* kStoppedAtLimit = "the program was stopped at its time limit";
 
 /// Only warns, since the program may never call what it cannot have.
 void warnAboutLinking(const std::string& command) {
@@ -34,13 +35,23 @@ void prepareFor(const Words& command) {
   warnAboutLinking(command[0]);
 }
 
+Outcome runWithin(const Words& command, double timeout) {
+  const Outcome outcome = runProcess(command, {.timeout = timeout, .passSignals = true});
+  if (!outcome.timedOut)
+    return outcome;
+  printNote(kStoppedAtLimit);
+  return {kFailed};
+}
+
 } // namespace
 
-int execCommand(const Words& command) {
+int execCommand(const Words& command, double timeout) {
   prepareFor(command);
   try {
     if (awaitsReports())
-      return runProcess(command, {.passSignals = true}).asShellStatus();
+      return runWithin(command, timeout).asShellStatus();
+    if (timeout > 0)
+      return runWithin(command, timeout).passOn();
     // The command takes our place, so its signals and exit status need no passing on.
     replaceProcess(command);
   } catch (const Error& error) {
@@ -56,16 +67,8 @@ int runProgram(const RunOptions& options) {
   llvm::append_range(arguments, debugFlags());
   Words command = {compileProgram(arguments)};
   llvm::append_range(command, options.programArguments);
-  if (options.explore != 0)
-    return exploreCommand(command, options.explore, options.timeout);
-  if (options.timeout == 0)
-    return execCommand(command);
-
-  prepareFor(command);
-  const Outcome outcome = runProcess(command, {.timeout = options.timeout, .passSignals = true});
-  if (outcome.timedOut)
-    throw Error(ErrorKind::Stopped, "the program was stopped at its time limit");
-  return awaitsReports() ? outcome.asShellStatus() : outcome.passOn();
+  return options.explore != 0 ? exploreCommand(command, options.explore, options.timeout)
+                              : execCommand(command, options.timeout);
 }
 
 int exploreCommand(const Words& command, unsigned seeds, double timeout) {
@@ -80,7 +83,7 @@ int exploreCommand(const Words& command, unsigned seeds, double timeout) {
       std::fwrite(output.data(), 1, output.size(), stdout);
     }
     if (outcome.timedOut)
-      return "the program was stopped at its time limit";
+      return kStoppedAtLimit;
     if (!outcome.succeeded())
       return formatv("the exit status is {0}", outcome.asShellStatus());
     const auto differing = std::ranges::mismatch(output, *first).in1;
@@ -89,9 +92,9 @@ int exploreCommand(const Words& command, unsigned seeds, double timeout) {
   });
 }
 
-int captureCommand(const Words& command, const std::string& folder) {
+int captureCommand(const Words& command, const std::string& folder, double timeout) {
   prepareFor(command);
-  return captureTests(folder, [&] { return runProcess(command, {.passSignals = true}); }).passOn();
+  return captureTests(folder, [&] { return runWithin(command, timeout); }).passOn();
 }
 
 } // namespace vgpu::tools
