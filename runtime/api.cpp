@@ -227,7 +227,7 @@ Module Device::loadFile(const std::string& path, const std::vector<std::string>&
   if (!flags.empty())
     throw Failure(Status::InvalidValue,
                   text("flags are for nvcc, and '", path, "' is not a .cu file"));
-  return load(rt::readFile(path), path);
+  return load(rt::readImage(path), path);
 }
 
 Module Device::compile(std::string_view source, const std::vector<std::string>& flags,

@@ -1,5 +1,6 @@
 #include "runtime/code.h"
 
+#include "runtime/launch_file/input.h"
 #include "runtime/status.h"
 #include "vm/instruction_set.h"
 
@@ -89,13 +90,15 @@ std::optional<KernelUsage> Code::usageOf(std::string_view kernel) const {
   return found->second;
 }
 
-std::string readFile(const std::string& path) {
-  const auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file) {
-    throw Failure(Status::FileNotFound,
-                  text("cannot read '", path, "': ", file.getError().message()));
+std::string readImage(const std::string& path) {
+  std::unique_ptr<llvm::MemoryBuffer> file;
+  try {
+    file = launch::readFile(path);
+  } catch (const Error& error) {
+    throw Failure(Status::FileNotFound, error.what());
   }
-  return (*file)->getBuffer().str();
+  checkImageSize(file->getBufferSize(), path);
+  return file->getBuffer().str();
 }
 
 Unpacked unpackFor(const Model& model, std::string_view image, const std::string& name) {

@@ -18,7 +18,7 @@ struct Code {
   std::optional<KernelUsage> usageOf(std::string_view kernel) const;
 };
 
-std::string readFile(const std::string& path);
+std::string readImage(const std::string& path);
 /// Prefers PTX for the model's own architecture. Any that an H100 takes will do, since today's
 /// compilers no longer target the older cards.
 Unpacked unpackFor(const Model& model, std::string_view image, const std::string& name);

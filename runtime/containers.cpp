@@ -232,7 +232,14 @@ std::string copyImage(const void* image) {
   return copy;
 }
 
+void checkImageSize(uint64_t size, const std::string& name) {
+  if (size > kLargestImage)
+    throw Failure(Status::InvalidImage, text("'", name, "' has ", size, " bytes, and the limit is ",
+                                             kLargestImage >> 20, " MiB"));
+}
+
 Unpacked unpack(std::string_view image, const std::string& name, unsigned architecture) {
+  checkImageSize(image.size(), name);
   if (image.starts_with(kWrapperMagic))
     failMalformed("a fatbin's wrapper holds pointers, so it cannot come from a file");
   if (image.starts_with(kFatbinMagic) || ElfFile::startsAs(image))

@@ -27,6 +27,9 @@ struct Unpacked {
 /// it decompresses nothing. Throws Failure with InvalidImage.
 std::string copyImage(const void* image);
 
+/// Throws Failure with InvalidImage if the image is past the limit.
+void checkImageSize(uint64_t size, const std::string& name);
+
 /// Picks the PTX that best suits the architecture, and decompresses only that and one cubin.
 /// `name` is for messages. Throws Failure: InvalidImage for a malformed image, and NoBinaryForGpu,
 /// with the fix, for a sound one that has no PTX that we can run.

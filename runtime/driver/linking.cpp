@@ -238,7 +238,7 @@ void cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void* data, size_t 
 void cuLinkAddFile_v2(CUlinkState link, CUjitInputType type, const char* path, unsigned,
                       CUjit_option*, void**) {
   require(path != nullptr);
-  addInput(find<Link>(link), type, rt::readFile(path), path);
+  addInput(find<Link>(link), type, rt::readImage(path), path);
 }
 
 void cuLinkComplete(CUlinkState handle, void** image, size_t* size) {

@@ -107,7 +107,7 @@ std::string imageAt(const void* image) {
 
 std::string imageIn(const char* path) {
   require(path != nullptr);
-  return rt::readFile(path);
+  return rt::readImage(path);
 }
 
 void loadModule(CUmodule* result, const rt::Code& code) {

@@ -35,6 +35,12 @@ def test_a_fatbin_that_claims_100_gb_is_refused(work):
     assert "100000000000" in run_on_small_host(work, "k.fatbin", status=2)
 
 
+def test_a_module_of_3_gb_is_refused_before_it_is_read(work):
+    with (work / "k.ptx").open("wb") as sparse:
+        sparse.truncate(3 * 10**9)
+    assert "the limit is 2048 MiB" in limited(work, "-v 6000000", "run", "k.ptx", status=2)
+
+
 def test_registers_cost_nothing_until_they_are_used(work):
     work.write_kernel("k", ".reg .b32 %r<2000000000>; mov.b32 %r1999999999, 1;")
     run_on_small_host(work, "k.ptx")
