@@ -75,9 +75,10 @@ public:
 
   Position position(Range range) const override { return text_.position(range); }
 
-  std::string_view lineAt(Range range) const override {
-    const std::string_view rest = text_.all().substr(range.offset + 1 - position(range).column);
-    return rest.substr(0, rest.find_first_of("\r\n"));
+  std::string_view textOf(Range range) const override { return text_[range]; }
+
+  std::string_view lineAt(Range range, uint32_t reach) const override {
+    return text_.lineAt(range, reach);
   }
 
   std::string_view sourceFile(uint32_t file) const override {

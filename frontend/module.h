@@ -60,8 +60,9 @@ public:
   /// The highest `.target`, such as 90.
   virtual unsigned architecture() const = 0;
   virtual Position position(Range range) const = 0;
-  /// The whole line of PTX on which the range starts.
-  virtual std::string_view lineAt(Range range) const = 0;
+  virtual std::string_view textOf(Range range) const = 0;
+  /// The line of PTX on which the range starts, up to `reach` bytes to either side of that place.
+  virtual std::string_view lineAt(Range range, uint32_t reach) const = 0;
   /// The path in a `.file` directive, or nothing.
   virtual std::string_view sourceFile(uint32_t file) const = 0;
   /// For one of its functions. Throws Error if the `.section` data is malformed.

@@ -68,13 +68,18 @@ Position SourceText::position(Range range) const {
           static_cast<uint32_t>(line - lineOf(extent->offset) + 1), range.offset - *line + 1};
 }
 
+std::string_view SourceText::lineAt(Range range, uint32_t reach) const {
+  const uint32_t before = std::min(position(range).column - 1, reach);
+  const std::string_view line = all().substr(range.offset - before, before + reach);
+  return line.substr(0, line.find_first_of("\r\n", before));
+}
+
 std::string SourceText::render(const Diagnostic& diagnostic) const {
   // Mangled names and tables make lines far wider than a screen.
   constexpr unsigned kContext = 120;
   const Position place = position(diagnostic.range);
+  const std::string_view line = lineAt(diagnostic.range, kContext);
   const unsigned before = std::min(place.column - 1, kContext);
-  std::string_view line = all().substr(diagnostic.range.offset - before, before + kContext);
-  line = line.substr(0, line.find_first_of("\r\n", before));
 
   std::string result = std::string(place.file) + ":" + std::to_string(place.line) + ":" +
                        std::to_string(place.column) + ": ";

@@ -20,6 +20,7 @@ public:
   std::span<const Range> extents() const { return extents_; }
 
   Position position(Range range) const;
+  std::string_view lineAt(Range range, uint32_t reach) const;
   std::string render(const Diagnostic& diagnostic) const;
 
 private:

@@ -16,9 +16,7 @@ Location locationOf(const ptx::Module& module, const ptx::Function& function,
                     const ptx::Instruction& instruction) {
   const ptx::Position position = module.position(instruction.range);
   llvm::SmallVector<llvm::StringRef> words;
-  // The line is a view of the module's text, in which the instruction may go on over more lines.
-  const char* start = module.lineAt(instruction.range).data() + position.column - 1;
-  llvm::SplitString({start, instruction.range.length}, words);
+  llvm::SplitString(module.textOf(instruction.range), words);
   const ptx::Operand& guard = instruction.guard;
   const std::string prefix =
       guard.kind == ptx::Operand::Kind::Register

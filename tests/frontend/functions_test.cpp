@@ -113,7 +113,8 @@ TEST_CASE("code from a library's header belongs to the user's line that called i
   const Function& kernel = module->function(0);
   CHECK(kernel.body.at(0).source.line == 7);
   CHECK(kernel.body.at(1).source.line == 7);
-  CHECK(module->lineAt(kernel.body[1].range) == "      ret; // last");
+  CHECK(module->lineAt(kernel.body[1].range, 99) == "      ret; // last");
+  CHECK(module->lineAt(kernel.body[1].range, 3) == "   ret");
 }
 
 TEST_CASE("GCC's way of writing PTX is read") {

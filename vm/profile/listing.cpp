@@ -202,7 +202,7 @@ public:
 private:
   void addSite(const Instruction& instruction, const llvm::DenseSet<uint32_t>& read) {
     sites_[&instruction] = listing_.sites.size();
-    const llvm::StringRef text = module_.lineAt(instruction.range);
+    const llvm::StringRef text = module_.lineAt(instruction.range, kLongestText);
     Site site{.text = text.trim().take_front(kLongestText).str(),
               .ptxLine = module_.position(instruction.range).line,
               .file = fileOf(instruction.source),
