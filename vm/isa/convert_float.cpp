@@ -9,6 +9,7 @@
 namespace vgpu::vm {
 namespace {
 
+using ops::cast;
 using ops::Operation;
 using ops::Pipeline;
 using ptx::Instruction;
@@ -23,9 +24,6 @@ FloatFormat formatOf(Type type) {
 Rounding roundingOrNearest(const Instruction& instruction) {
   return ops::roundingOf(instruction).value_or(Rounding::Nearest);
 }
-
-/// Rounds as the host does. Between f32 and f64, a NaN keeps its sign and the top of its payload.
-template <class To, class From> To cast(From value) { return static_cast<To>(value); }
 
 float narrowAndFlush(double value) {
   return fp::flushRounded(static_cast<float>(value), static_cast<float>(value + value));

@@ -8,14 +8,13 @@ namespace vgpu::vm {
 namespace {
 
 using integer::Bounds;
+using ops::cast;
 using ops::Operation;
 using ops::Pipeline;
 using ptx::bitsOf;
 using ptx::Instruction;
 using ptx::isSigned;
 using ptx::Type;
-
-template <class To, class From> To cast(From value) { return static_cast<To>(value); }
 
 /// Works on whole lanes, which spares vector code from packing and unpacking.
 template <class T, unsigned Bits> T extendFrom(T value) { return integer::extendLow(value, Bits); }

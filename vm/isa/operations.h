@@ -7,6 +7,9 @@
 
 namespace vgpu::vm::ops {
 
+/// Rounds as the host does. Between f32 and f64, a NaN keeps its sign and the top of its payload.
+template <class To, class From> To cast(From value) { return static_cast<To>(value); }
+
 /// A lane kernel with what the engine needs to know of it.
 struct Operation {
   Operation(const LaneKernel& kernel, const LaneOptions& options = {})
