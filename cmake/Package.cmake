@@ -46,6 +46,16 @@ endforeach()
 
 install(DIRECTORY runtime/include/vgpu DESTINATION include)
 install(FILES docs/launch-file.schema.json LICENSE DESTINATION share/vgpu)
+# The notices of the projects whose code is linked in or bundled. conda keeps them in its cache.
+file(GLOB records $ENV{CMAKE_PREFIX_PATH}/conda-meta/*.json)
+list(FILTER records INCLUDE REGEX "/(antlr-cpp-runtime|cli11|libedit|libhwy|libzlib|llvmdev|\
+lz4-c|nanobind|ncurses|nlohmann_json|zstd)-[0-9][^/]*$")
+foreach(record IN LISTS records)
+  file(READ ${record} json)
+  string(JSON name GET "${json}" name)
+  string(JSON folder ERROR_VARIABLE ignored GET "${json}" extracted_package_dir)
+  install(DIRECTORY ${folder}/info/licenses/ DESTINATION share/vgpu/licenses/${name} OPTIONAL)
+endforeach()
 install(DIRECTORY samples DESTINATION share/vgpu PATTERN __pycache__ EXCLUDE)
 
 install(EXPORT vgpu NAMESPACE vgpu:: FILE VgpuTargets.cmake DESTINATION lib/cmake/vgpu)
