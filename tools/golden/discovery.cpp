@@ -34,7 +34,7 @@ void addFolder(const fs::path& folder, std::set<std::string>& tests) {
 
 /// A program that is named outright is a test even before it has a golden output.
 std::string testNamedBy(const std::string& path) {
-  if (path.ends_with(".json") || isProgramTest(path))
+  if (StringRef(path).ends_with_insensitive(".json") || isProgramTest(path))
     return path;
   if (std::string launchFile = fs::path(path).replace_extension(launch::kLaunchFileSuffix);
       fs::exists(launchFile))

@@ -174,7 +174,7 @@ int runModule(const std::string& path, const RunOptions& options, FileRunner run
 int runPath(const RunOptions& options, FileRunner run) {
   const std::string& path = options.words[0];
   const bool bare = options.words.size() == 1 && !options.describesLaunch();
-  if (path.ends_with(".json")) {
+  if (StringRef(path).ends_with_insensitive(".json")) {
     if (!bare)
       throw badInput("'{0}' describes its own launches, so it takes no kernel, shape or arguments",
                      path);
