@@ -1,5 +1,6 @@
-// f16 and bf16 arithmetic. A rare form of one number runs as a pair, whose high half is ignored.
+// f16 and bf16 arithmetic. Most forms of one number run as a pair, whose high half is ignored.
 #include "vm/isa/floating.h"
+#include "vm/isa/host_halves.h"
 
 namespace vgpu::vm {
 namespace {
@@ -24,16 +25,37 @@ template <auto Lane> struct ScalarPairs {
   static constexpr const LaneKernel* kernel = &scalar<Paired<Lane>::lane>;
 };
 
-template <class T> const FloatKernels& kernelsFor(bool pair) {
-  return pair ? kFloatKernels<FloatLanes<T, false>, VectorisedPairs>
-              : kFloatKernels<FloatLanes<T, false>, ops::Vectorised>;
+using F16 = FloatLanes<Half, false>;
+using F32 = FloatLanes<float, false>;
+
+template <bool NegateProduct, bool NegateAddend> float fused(float a, float b, float c) {
+  return canonical(fp::multiplyAddForHalf(NegateProduct ? -a : a, b, NegateAddend ? -c : c));
 }
+
+template <auto Lane, auto OnFloats>
+constexpr const LaneKernel* kWidened = &widenedByHost<Paired<Lane>::lane, OnFloats>;
+template <bool NegateProduct, bool NegateAddend>
+constexpr const LaneKernel* kFused =
+    kWidened<F16::multiplyAdd<NegateProduct, NegateAddend>, fused<NegateProduct, NegateAddend>>;
+
+constexpr FloatKernels kF16Kernels{
+    kWidened<F16::add, F32::add>,
+    kWidened<F16::subtract, F32::subtract>,
+    kWidened<F16::multiply, F32::multiply>,
+    VectorisedPairs<F16::negate>::kernel,
+    VectorisedPairs<F16::absolute>::kernel,
+    {kFused<false, false>, kFused<true, false>, kFused<false, true>, kFused<true, true>}};
+/// The same, but steps fuse only with those of their own family.
+constexpr FloatKernels kF16PairKernels = kF16Kernels;
 
 const FloatKernels& kernelsFor(const Instruction& instruction) {
   if (instruction.has("ftz"))
     return kFloatKernels<FloatLanes<Half, true>, ScalarPairs>;
   const bool pair = ops::isPair(instruction.type());
-  return ops::isBFloat(instruction.type()) ? kernelsFor<BFloat16>(pair) : kernelsFor<Half>(pair);
+  if (!ops::isBFloat(instruction.type()))
+    return pair ? kF16PairKernels : kF16Kernels;
+  return pair ? kFloatKernels<FloatLanes<BFloat16, false>, VectorisedPairs>
+              : kFloatKernels<FloatLanes<BFloat16, false>, ops::Vectorised>;
 }
 
 template <class T> uint32_t extremes(const ops::Extreme& mode, uint32_t a, uint32_t b) {
@@ -75,8 +97,8 @@ void decodeExtreme(const Instruction& instruction, Emitter& emitter) {
 ops::Operation ops::saturateF16() { return *ScalarPairs<fp::saturate<Half>>::kernel; }
 
 ops::Operation ops::rectify(Type type) {
-  return *(isBFloat(type) ? ScalarPairs<fp::rectify<BFloat16>>::kernel
-                          : ScalarPairs<fp::rectify<Half>>::kernel);
+  return *(isBFloat(type) ? VectorisedPairs<fp::rectify<BFloat16>>::kernel
+                          : VectorisedPairs<fp::rectify<Half>>::kernel);
 }
 
 Family halfPrecision() {

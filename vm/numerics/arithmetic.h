@@ -75,12 +75,17 @@ constexpr float roundToOdd(float sum, auto excess) {
   return fromBits<float>(toBits(sum) + ((toBits(sum) & 1) == 0 ? step : 0));
 }
 
-inline Half multiplyAdd(Half a, Half b, Half c) {
+/// For the values of three f16: an f32 that rounds to f16 as the exact result does.
+inline float multiplyAddForHalf(float a, float b, float c) {
   // The product is exact, and Knuth's two-sum finds the error of the sum.
-  const float product = toFloat(a) * toFloat(b), addend = toFloat(c);
-  const float sum = product + addend, added = sum - product;
-  const float error = (product - (sum - added)) + (addend - added);
-  return fromFloat<Half>(roundToOdd(sum, error * sum));
+  const float product = a * b;
+  const float sum = product + c, added = sum - product;
+  const float error = (product - (sum - added)) + (c - added);
+  return roundToOdd(sum, error * sum);
+}
+
+inline Half multiplyAdd(Half a, Half b, Half c) {
+  return fromFloat<Half>(multiplyAddForHalf(toFloat(a), toFloat(b), toFloat(c)));
 }
 
 inline BFloat16 multiplyAdd(BFloat16 a, BFloat16 b, BFloat16 c) {
