@@ -15,22 +15,49 @@ void fromTable(const ptx::Instruction& instruction, Emitter& emit) {
              {.mode = instruction.has("ftz") ? Flushing : WithSubnormals});
 }
 
-template <auto Lane> void byLane(const ptx::Instruction& instruction, Emitter& emit) {
-  emit.lanes(scalar<Lane>, instruction);
+template <class Function, WholeFunction Whole> ops::Operation lookUp() {
+  return {interpolated<Function>, {.mode = Whole}};
 }
 
-template <WholeFunction Function, ShortFloat T> T ofShort(T x) {
-  return shortened<T>(Function(toFloat(x)));
+ops::Operation hyperbolicTangent() { return scalar<approx::tanh>; }
+
+void decodeTanh(const ptx::Instruction& instruction, Emitter& emit) {
+  ops::emit(emit, instruction, hyperbolicTangent());
 }
 
-template <WholeFunction Function, ShortFloat T> uint32_t ofPair(uint32_t pair) {
-  return pairOf(ofShort<Function>(lowOf<T>(pair)), ofShort<Function>(highOf<T>(pair)));
+template <int Root> ops::Pipeline ofHighWord(Emitter& emit, Value x) {
+  ops::Pipeline steps(emit, {x});
+  return steps.then(vectorised<HighWord<Root>::reduced>)
+      .then(Root == 1 ? lookUp<Rcp, rcp>() : lookUp<Rsqrt, approx::rsqrt>())
+      .then(vectorised<HighWord<Root>::restored>, {x});
 }
 
-template <WholeFunction Function, ShortFloat T>
+template <int Root> void decodeOfHighWord(const ptx::Instruction& instruction, Emitter& emit) {
+  ofHighWord<Root>(emit, emit.value(instruction.operands[1])).into(instruction.operands[0]);
+}
+
+void decodeRefinedRsqrt(const ptx::Instruction& instruction, Emitter& emit) {
+  const Value x = emit.value(instruction.operands[1]);
+  ofHighWord<2>(emit, emit.compute(vectorised<RefinedRsqrt::normal>, {x}))
+      .then(vectorised<RefinedRsqrt::refined>, {x})
+      .into(instruction.operands[0]);
+}
+
+template <ShortFloat T> uint32_t shortenedPair(float low, float high) {
+  return pairOf(shortened<T>(low), shortened<T>(high));
+}
+
+template <ops::Operation (*OfF32)(), ShortFloat T>
 void ofHalves(const ptx::Instruction& instruction, Emitter& emit) {
-  const bool pair = ptx::bitsOf(instruction.type()) == 32;
-  emit.lanes(pair ? scalar<ofPair<Function, T>> : scalar<ofShort<Function, T>>, instruction);
+  const auto ofHalf = [&](bool high) {
+    return ops::Pipeline(emit, instruction, 1)
+        .then(ops::toF32(instruction.type(), high))
+        .then(OfF32())
+        .value();
+  };
+  const Value low = ofHalf(false);
+  emit.lanes(vectorised<shortenedPair<T>>, emit.value(instruction.operands[0]),
+             {low, ops::isPair(instruction.type()) ? ofHalf(true) : low});
 }
 
 /// A division multiplies by the reciprocal. ptxas first scales both operands, to keep the divisor
@@ -80,20 +107,20 @@ Family approximations() {
               {"div.full.ftz.f32", "=T, T, T", Division<false, true>::decode},
               {"div.full.f32", "=T, T, T", Division<true, true>::decode},
               unary("rcp.approx.ftz?.f32", fromTable<Rcp, rcp, rcpWithSubnormals>),
-              unary("rcp.approx.ftz.f64", byLane<rcpOfHighWord>),
+              unary("rcp.approx.ftz.f64", decodeOfHighWord<1>),
               unary("sqrt.approx.ftz?.f32", fromTable<Sqrt, approx::sqrt, sqrtWithSubnormals>),
               unary("rsqrt.approx.ftz?.f32", fromTable<Rsqrt, approx::rsqrt, rsqrtWithSubnormals>),
-              unary("rsqrt.approx.ftz.f64", byLane<rsqrtOfHighWord>),
-              unary("rsqrt.approx.f64", byLane<refinedRsqrt>),
+              unary("rsqrt.approx.ftz.f64", decodeOfHighWord<2>),
+              unary("rsqrt.approx.f64", decodeRefinedRsqrt),
               unary("sin.approx.ftz?.f32", fromTable<Sin, approx::sin>),
               unary("cos.approx.ftz?.f32", fromTable<Cos, approx::cos>),
               unary("lg2.approx.ftz?.f32", fromTable<Lg2, lg2, lg2WithSubnormals>),
               unary("ex2.approx.ftz?.f32", fromTable<Ex2, ex2, ex2WithSubnormals>),
-              unary("ex2.approx.{f16,f16x2}", ofHalves<ex2, Half>),
-              unary("ex2.approx.ftz.{bf16,bf16x2}", ofHalves<ex2, BFloat16>),
-              unary("tanh.approx.f32", byLane<approx::tanh>),
-              unary("tanh.approx.{f16,f16x2}", ofHalves<approx::tanh, Half>),
-              unary("tanh.approx.{bf16,bf16x2}", ofHalves<approx::tanh, BFloat16>),
+              unary("ex2.approx.{f16,f16x2}", ofHalves<lookUp<Ex2, ex2>, Half>),
+              unary("ex2.approx.ftz.{bf16,bf16x2}", ofHalves<lookUp<Ex2, ex2>, BFloat16>),
+              unary("tanh.approx.f32", decodeTanh),
+              unary("tanh.approx.{f16,f16x2}", ofHalves<hyperbolicTangent, Half>),
+              unary("tanh.approx.{bf16,bf16x2}", ofHalves<hyperbolicTangent, BFloat16>),
           }};
 }
 

@@ -98,8 +98,9 @@ void interpolateWarp(float* out, const float* source, WholeFunction whole) {
 #pragma GCC unroll 4
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const uint32_t offset = positions[lane] & kOffsetMask;
-    out[lane] = Function::result(
-        in[lane], table.evaluate(constants[lane], factors[lane], offset, squares[lane]));
+    out[lane] =
+        Function::result(in[lane], positions[lane],
+                         table.evaluate(constants[lane], factors[lane], offset, squares[lane]));
   }
   if (special != 0) [[unlikely]] {
     for (const unsigned lane : Lanes{special})

@@ -10,18 +10,8 @@ constexpr float kNan = kCanonicalNan<float>;
 constexpr float kBoost = 0x1p24F;
 
 template <class Function> float fromTable(float x) {
-  return Function::result(x, Function::table.at(Function::position(x)));
-}
-
-/// `function` is the f32 instruction for the argument to the power of `-1 / root`.
-double ofHighWord(float (*function)(float), int root, double x) {
-  constexpr uint64_t highWord = ~uint64_t{0} << 32;
-  const double argument = flush(fromBits<double>(toBits(x) & highWord));
-  // Take out a power of four, which either function turns into a power of two.
-  const int power = std::isnormal(argument) ? std::ilogb(argument) & ~1 : 0;
-  const double reduced = function(static_cast<float>(std::ldexp(argument, -power)));
-  const double y = flush(std::ldexp(reduced, -power / root));
-  return fromBits<double>((isNan(y) ? kF64.canonicalNan() : toBits(y)) & highWord);
+  const uint32_t position = Function::position(x);
+  return Function::result(x, position, Function::table.at(position));
 }
 
 } // namespace
@@ -95,23 +85,5 @@ float ex2WithSubnormals(float x) {
 }
 
 float lg2WithSubnormals(float x) { return isTiny(x) ? canonical(lg2(x * kBoost) - 24) : lg2(x); }
-
-double rcpOfHighWord(double x) { return ofHighWord(rcp, 1, x); }
-double rsqrtOfHighWord(double x) { return ofHighWord(rsqrt, 2, x); }
-
-double refinedRsqrt(double x) {
-  if (isNan(x))
-    return canonical(x);
-  if (x < 0)
-    return kInvalidDouble;
-  if (x == 0 || std::isinf(x))
-    return 1 / x;
-  // One step of the third order, as ptxas writes it.
-  const bool tiny = !std::isnormal(x);
-  const double normal = tiny ? x * 0x1p54 : x;
-  const double guess = rsqrtOfHighWord(normal);
-  const double error = std::fma(normal, -(guess * guess), 1);
-  return std::fma(std::fma(error, 0.375, 0.5), guess * error, guess) * (tiny ? 0x1p27 : 1);
-}
 
 } // namespace vgpu::vm::approx

@@ -26,11 +26,6 @@ float sqrtWithSubnormals(float x);
 float ex2WithSubnormals(float x);
 float lg2WithSubnormals(float x);
 
-// The f64 forms with `.ftz`, which read and write only the high word, and the one without.
-double rcpOfHighWord(double x);
-double rsqrtOfHighWord(double x);
-double refinedRsqrt(double x);
-
 constexpr unsigned kFractionBits = kF32.fractionBits;
 constexpr uint32_t kUnit = kF32.leastNormal(), kOne = kF32.one();
 constexpr uint32_t kFractionMask = kUnit - 1;
@@ -73,7 +68,7 @@ struct Rcp {
     return magnitudeOf(x) - kUnit <= toBits(kGreatestDivisor) - kUnit;
   }
   static constexpr uint32_t position(float x) { return toBits(x) << 1; }
-  static constexpr float result(float x, Fixed y) {
+  static constexpr float result(float x, uint32_t, Fixed y) {
     return fromBits<float>(2 * (kOne - kUnit) - (toBits(x) & ~kFractionMask) + (y.high >> 7));
   }
 };
@@ -91,7 +86,7 @@ struct Root {
 struct Rsqrt : Root {
   static constexpr const auto& table = kRsqrtTable;
 
-  static constexpr float result(float x, Fixed y) {
+  static constexpr float result(float x, uint32_t, Fixed y) {
     const bool powerOfFour = position(x) % (2 * kUnit) == 0;
     const uint32_t significand = powerOfFour ? 2 * kUnit : y.high >> 7;
     return fromBits<float>(kOne - 2 * kUnit - halfExponent(x) + significand);
@@ -101,7 +96,7 @@ struct Rsqrt : Root {
 struct Sqrt : Root {
   static constexpr const auto& table = kSqrtTable;
 
-  static constexpr float result(float x, Fixed y) {
+  static constexpr float result(float x, uint32_t, Fixed y) {
     return fromBits<float>(kOne - kUnit + halfExponent(x) + (y.high >> 8));
   }
 };
@@ -119,8 +114,8 @@ struct Ex2 {
     // The card negates a fraction by inverting its bits.
     return fixed - (std::min(fixed & kFractionMask, 1U) & fixed >> 31);
   }
-  static constexpr float result(float x, Fixed y) {
-    return fromBits<float>(kOne - kUnit + (position(x) & ~kFractionMask) + (y.high >> 8));
+  static constexpr float result(float, uint32_t place, Fixed y) {
+    return fromBits<float>(kOne - kUnit + (place & ~kFractionMask) + (y.high >> 8));
   }
 };
 
@@ -129,7 +124,7 @@ struct Lg2 {
 
   static constexpr bool ordinary(float x) { return isPositiveNormal(x) & (x != 1); }
   static constexpr uint32_t position(float x) { return toBits(x); }
-  static constexpr float result(float x, Fixed y) {
+  static constexpr float result(float x, uint32_t, Fixed y) {
     // The sum has 36 fraction bits, and the card inverts them if it is negative.
     const double fraction = Fixed{y.high, y.low & ~15U}.value();
     return truncated(exponentOf(x) + fraction + (x < 1 ? 0x1p-36F : 0));
@@ -152,14 +147,49 @@ template <bool Cosine> struct Sine {
     return fixed + (Cosine ? kQuadrant : 0);
   }
   static constexpr uint32_t position(float x) {
-    return (phase(x) & kQuadrant) != 0 ? ~phase(x) : phase(x);
+    return phase(x) ^ ((phase(x) & kQuadrant) != 0 ? kQuadrant - 1 : 0);
   }
-  static constexpr float result(float x, Fixed y) {
-    const uint32_t sign = (phase(x) & 2 * kQuadrant) << 7 ^ (Cosine ? 0 : signOf(x));
+  static constexpr float result(float x, uint32_t place, Fixed y) {
+    const uint32_t sign = (place & 2 * kQuadrant) << 7 ^ (Cosine ? 0 : signOf(x));
     return fromBits<float>(toBits(truncated(y.value())) | sign);
   }
 };
 using Sin = Sine<false>;
 using Cos = Sine<true>;
+
+/// The f64 forms with `.ftz` read and write only the high word. They are the f32 function for the
+/// power of `-1 / Root`, with a power of four taken out of the argument.
+template <int Root> struct HighWord {
+  static constexpr uint64_t kKept = ~uint64_t{0} << 32;
+
+  /// The argument's power of four, to the power of `-1 / root`.
+  static constexpr double scale(double x, int root) {
+    const auto biased = static_cast<int32_t>(magnitudeOf(x) >> kF64.fractionBits);
+    const int32_t power =
+        (biased > 0) & (biased <= 2 * kF64.bias()) ? (biased - kF64.bias()) & ~1 : 0;
+    return fromBits<double>(static_cast<uint64_t>(kF64.bias() - power / root) << kF64.fractionBits);
+  }
+  static constexpr float reduced(double x) {
+    return static_cast<float>(flush(fromBits<double>(toBits(x) & kKept)) * scale(x, 1));
+  }
+  static constexpr double restored(float reduced, double x) {
+    const double y = flush(reduced * scale(x, Root));
+    return fromBits<double>((isNan(y) ? kF64.canonicalNan() : toBits(y)) & kKept);
+  }
+};
+
+/// `rsqrt.approx.f64` takes one step of the third order from a guess, as ptxas writes it.
+struct RefinedRsqrt {
+  static constexpr bool isTiny(double x) { return x < std::numeric_limits<double>::min(); }
+  static constexpr double normal(double x) { return x * (isTiny(x) ? 0x1p54 : 1); }
+  static double refined(double guess, double x) {
+    const double error = __builtin_fma(normal(x), -(guess * guess), 1);
+    const double y = __builtin_fma(__builtin_fma(error, 0.375, 0.5), guess * error, guess);
+    // The guess is already right for a zero or an infinity.
+    const bool exact = (x == 0) | (x == std::numeric_limits<double>::infinity());
+    const double number = exact ? guess : y * (isTiny(x) ? 0x1p27 : 1);
+    return isNan(x) ? canonical(x) : x < 0 ? kInvalidDouble : number;
+  }
+};
 
 } // namespace vgpu::vm::approx
