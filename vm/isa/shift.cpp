@@ -13,7 +13,10 @@ using ptx::Instruction;
 
 /// Shifts the 64 bits of `high` and `low`, and keeps the word that bits move into.
 template <bool Left, bool Wrap> uint32_t funnel(uint32_t low, uint32_t high, uint32_t amount) {
-  const uint32_t count = Wrap ? amount % 32 : integer::minimum(amount, 32U);
+  if constexpr (Wrap) // With no shift of 32 to allow for, it is half the work.
+    return Left ? high << amount % 32 | low >> 1 >> ~amount % 32
+                : low >> amount % 32 | high << 1 << ~amount % 32;
+  const uint32_t count = integer::minimum(amount, 32U);
   const uint32_t up = Left ? count : 32 - count;
   return shiftLeft(high, up) | shiftRight(low, 32 - up);
 }
