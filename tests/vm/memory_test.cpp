@@ -119,6 +119,24 @@ TEST_CASE("an index that wraps round within a warp is extended lane by lane", "[
   CHECK(lanes.u64("%signed")[1] == 0xffffffff00000000);
 }
 
+TEST_CASE("loads backwards, and of a struct's fields, give each lane its own", "[vm][memory]") {
+  for (const vm::MachineOptions& machine : everyMachine()) {
+    Rig rig(machine);
+    const uint64_t out = rig.allocate(512 * sizeof(uint32_t));
+    const uint64_t in = rig.upload(tabulate(3 * 512, [](uint32_t i) { return i * i; }));
+    rig.run(kernel(R"ptx(mad.wide.u32 %d0, %i, 12, %b; mad.wide.s32 %d1, %i, -4, %b;
+      ld.global.u32 %r0, [%d0]; ld.global.u32 %r1, [%d0 + 4]; ld.global.u32 %r2, [%d0 + 8];
+      ld.global.u32 %r3, [%d1 + 2044];
+      mad.lo.u32 %r4, %r0, 3, %r1; mad.lo.u32 %r5, %r4, 5, %r2; mad.lo.u32 %r6, %r5, 7, %r3;
+      st.global.u32 [%own], %r6;)ptx"),
+            linear(8, 64), {out, in});
+    CHECK(rig.download(out) == tabulate(512, [](uint32_t i) {
+            const auto word = [](uint32_t index) { return index * index; };
+            return ((word(3 * i) * 3 + word(3 * i + 1)) * 5 + word(3 * i + 2)) * 7 + word(511 - i);
+          }));
+  }
+}
+
 TEST_CASE("ldu and a pointer parameter with attributes read like any other", "[vm][memory]") {
   Rig rig;
   const uint64_t words = rig.upload(Words{77, 0});

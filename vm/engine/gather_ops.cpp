@@ -121,6 +121,19 @@ template <class Element, unsigned N> struct Gather {
       results[index][lane] = *reinterpret_cast<const Element*>(memory[index] + offset);
   }
 
+  /// Whether the loads, in their order, are of the N fields of a struct.
+  bool takesWholeStructs() const {
+    for (unsigned index = 1; index < N; ++index)
+      if (memory[index] != memory[0] + index * kSize)
+        return false;
+    return N > 1;
+  }
+
+  [[gnu::always_inline]] void loadStructs(size_t first, uint32_t offset) const {
+    Mover<Element, N, false> mover{{}, results};
+    mover.template run<kWarpSize, N * kSize>(first, const_cast<std::byte*>(memory[0] + offset));
+  }
+
   [[gnu::always_inline]] void loadRow(size_t first, uint32_t offset) const {
     for (unsigned index = 0; index < N; ++index) {
       const auto* row = reinterpret_cast<const Element*>(memory[index] + offset);
@@ -136,11 +149,16 @@ template <class Element, unsigned N> struct Gather {
     std::array<uint16_t, kMostLanes + 8> list; // NOLINT(*-member-init)
     uint16_t* end = list.data();
     const Gather copy = *this;
+    const bool structs = takesWholeStructs();
     for (const unsigned warp : Warps{path.warps}) {
       const LaneMask lanes = path.lanes[warp];
       const size_t first = size_t{warp} * kWarpSize;
       if (lanes == kAllLanes && transfer::advancesBy<kSize>(offsets + first)) {
         copy.loadRow(first, offsets[first]);
+        continue;
+      }
+      if (structs && lanes == kAllLanes && transfer::advancesBy<N * kSize>(offsets + first)) {
+        copy.loadStructs(first, offsets[first]);
         continue;
       }
       if (std::popcount(lanes) < (mayFill ? 30 : 32)) {

@@ -38,7 +38,7 @@ template <class Element, unsigned N> struct Load {
     return op + 1;
   }
 
-  template <unsigned Run, unsigned Stride>
+  template <unsigned Run, int Stride>
   static const Op* inRuns(const Op* op, Executor& x, std::byte* memory, const Pattern& pattern,
                           Register& first) {
     const Results results = resultsOf(op, x, first);
@@ -83,6 +83,10 @@ template <class Element, unsigned N> struct Load {
       return transfer::actionFor<Load, Loader::kSize>(pattern.run, target);
     if (pattern.run > 1 && pattern.stride == 0)
       return transfer::actionFor<Load, 0>(pattern.run, target);
+    if constexpr (N == 1 && sizeof(Element) >= 4)
+      if (constexpr int backward = -int{sizeof(Element)};
+          pattern.run == kWarpSize && pattern.stride == backward)
+        return compiledFor<inRuns<kWarpSize, backward>>(target);
     if (N == 1 && pattern.run == kWarpSize && !pattern.periodic)
       return compiledFor<column>(target);
     return inRuns<1, 0>;

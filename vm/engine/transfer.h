@@ -35,7 +35,7 @@ template <class Element, unsigned N, bool Store> struct Mover {
   }
 
   /// `Run` lanes whose addresses are `Stride` apart.
-  template <unsigned Run, unsigned Stride>
+  template <unsigned Run, int Stride>
   [[gnu::always_inline]] void run(size_t first, std::byte* memory) const {
     if constexpr (Stride == 0 && Store) {
       one(first + Run - 1, memory);
@@ -49,7 +49,7 @@ template <class Element, unsigned N, bool Store> struct Mover {
     } else {
       VGPU_INDEPENDENT_LANES
 #pragma GCC unroll 4
-      for (size_t lane = 0; lane < Run; ++lane)
+      for (ptrdiff_t lane = 0; lane < Run; ++lane)
         one(first + lane, memory + lane * Stride);
     }
   }
@@ -82,7 +82,7 @@ template <class Element, unsigned N, bool Store> struct Mover {
 namespace transfer {
 
 /// Follows a plan. A load also fills idle lanes.
-template <unsigned Run, unsigned Stride, class Mover>
+template <unsigned Run, int Stride, class Mover>
 [[gnu::always_inline]] inline void inRuns(Mover mover, const LaneMask* masks, WarpMask warps,
                                           std::byte* memory, const uint32_t* all) {
   for (const unsigned warp : Warps{warps}) {
