@@ -204,10 +204,14 @@ constexpr LaneKernel ignoringNanBits(LaneKernel kernel, const LaneKernel* loose 
   return kernel;
 }
 
+/// The kernel that stands for this one in a chain.
+inline const LaneKernel& asLinked(const LaneKernel& kernel) {
+  return kernel.loose ? *kernel.loose : kernel;
+}
+
 /// Null if the kernel cannot be a link.
 inline const ChainLinks* linksOf(const LaneKernel& kernel) {
-  const LaneKernel& linked = kernel.loose ? *kernel.loose : kernel;
-  return linked.links ? &linked.links() : nullptr;
+  return asLinked(kernel).links ? &asLinked(kernel).links() : nullptr;
 }
 
 } // namespace vgpu::vm

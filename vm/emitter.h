@@ -34,6 +34,8 @@ enum class Algebra : uint8_t {
   MultiplyWide, MultiplyWideSigned,         ///< 32 bits by 32 into 64.
   Extend, ExtendSigned, Truncate,           ///< Between 32 and 64 bits.
   Equal, NotEqual, Less, LessEqual, LessSigned, LessEqualSigned,
+  Minimum, Maximum, MinimumSigned, MaximumSigned,
+  Divide, Remainder, DivideSigned, RemainderSigned,
   Select,                       ///< c ? a : b, of any type.
   FloatMultiply, FloatAdd, FloatSubtract, FloatNegate,  ///< See Contraction.
 };

@@ -89,6 +89,7 @@ struct LaneKernel {
   const ChainLinks& (*links)() = nullptr;
   bool ignoresNanBits = false;
   const LaneKernel* loose = nullptr;
+  bool hostFlushes = false; ///< The host must take subnormals for zeros while it runs.
 };
 
 namespace detail {

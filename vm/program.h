@@ -76,6 +76,10 @@ struct Step {
   uint8_t lastUses = 0;
 
   bool is(Algebra algebra) const { return kind == StepKind::Lanes && options.algebra == algebra; }
+  bool hasPatternRule() const {
+    return kind == StepKind::Lanes && options.algebra != Algebra::None &&
+           options.algebra < Algebra::FloatMultiply;
+  }
   Access access() const {
     return kind == StepKind::Load    ? Access::Read
            : kind == StepKind::Store ? Access::Write

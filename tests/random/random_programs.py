@@ -28,11 +28,14 @@ r add.s32 R K; r sub.s32 K R; r sub.s32 R K; r mul.lo.s32 R K; r mad.lo.s32 R K 
 r or.b32 R K; r xor.b32 R K; r not.b32 R; r shl.b32 R N; r shr.u32 R N; r shr.s32 R N; r mov.b32 K;
 r min.s32 R K; r max.u32 R K; r selp.b32 K K P; r mul.hi.u32 R R; r popc.b32 R; r cvt.u32.u64 D;
 r cvt.u32.u16 R; r cvt.s32.s8 R; r cvt.rzi.s32.f32 F; r mov.b32 F; r rem.u32 R 12; r mov.b32 R;
+r max.s32 R K; r min.u32 R K; r div.s32 R K; r div.u32 R K; r rem.s32 R K; r shf.l.wrap.b32 R R K;
+d min.s64 D D; d max.u64 D D; d div.u64 D 8; d rem.s64 D 12;
 d cvt.s64.s32 R; d cvt.u64.u32 R; d mul.wide.s32 R K; d mul.wide.u32 R K; d add.s64 D D;
 d sub.s64 D D; d shl.b64 D N; d shr.u64 D N; d shr.s64 D N; d mul.lo.s64 D D; d xor.b64 D D;
 d and.b64 D -256; d or.b64 D D; d selp.b64 D D P; d mov.b64 D;
 f cvt.rn.f32.s32 R; f add.rn.f32 F F; f sub.rn.f32 F F; f mul.rn.f32 F F; f fma.rn.f32 F F F;
 f fma.rm.f32 F F F; f div.rn.f32 F F; f selp.f32 F F P; f mov.f32 F;
+f add.rn.ftz.f32 F F; f mul.rn.ftz.f32 F F; f fma.rn.ftz.f32 F F F; f mov.b32 R;
 p setp.lt.s32 R K; p setp.le.u32 R K; p setp.gt.u32 K R; p setp.ge.s32 R K; p setp.eq.s32 R K;
 p setp.ne.s32 R K; p setp.lt.s64 D D; p setp.ge.u64 D D; p setp.ltu.f32 F F; p and.pred P P;
 p or.pred P P; p xor.pred P P; p not.pred P

@@ -4,6 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <llvm/ADT/APFloat.h>
 #include <llvm/ADT/APSInt.h>
+#include <llvm/Support/FormatVariadic.h>
 
 #include <random>
 
@@ -218,7 +219,7 @@ TEST_CASE("integer instructions give the same bits on every SIMD target",
     const std::string d = held + "0, ", a = held + "1", ab = a + ", " + held + "2",
                       raw = "b" + std::to_string(bits);
     check(d + ab, {"{add,sub,mul.lo,mul.hi,div,rem,min,max}." + name, "{and,or,xor}." + raw});
-    check(d + ab + ", " + held + "3", {"mad.lo." + name});
+    check(d + ab + ", " + held + "3", {"{mad.lo,sad}." + name});
     check(d + ab + ", %p3", {"selp." + name});
     check(d + a, {isSigned ? "abs." + name : "not." + raw});
     check(d + a + ", %r2", {"shr." + name, "shl." + raw});
@@ -237,9 +238,39 @@ TEST_CASE("integer instructions give the same bits on every SIMD target",
   check("%d0, %r1, %r2", {"mul.wide.{u32,s32}"});
   check("%r0, %r1, %r2", {"mul24.lo.{u32,s32}"});
   check("%r0, %r1, %r2, %r3",
-        {"dp4a.{u32,s32}.{u32,s32}", "shf.{l,r}.{clamp,wrap}.b32", "prmt.b32"});
+        {"{dp4a,dp2a.lo,dp2a.hi}.{u32,s32}.{u32,s32}", "shf.{l,r}.{clamp,wrap}.b32", "prmt.b32"});
   check("%r0, %r1, %r2, 0x9c72", {"prmt.b32"});
   check("%r0, %r1, %r2, %r3, 0x6b", {"lop3.b32"});
+}
+
+TEST_CASE("a value that rises with the thread is divided and clamped as any other is",
+          "[vm][integer][property]") {
+  std::mt19937_64 random(1);
+  for (const auto& [name, held, bits, isSigned] : kIntegers)
+    for (unsigned trial = 0; trial < 40; ++trial) {
+      const uint64_t top = uint64_t{1} << (bits - 1);
+      const uint64_t start =
+          std::array{uint64_t{0}, top, 2 * top}[random() % 3] + 64 * (random() % 9) - 256;
+      const uint64_t step = std::array<uint64_t, 3>{1, 3, ~uint64_t{0}}[random() % 3];
+      const uint64_t other = std::array{start + random() % 256, uint64_t{1} << random() % bits,
+                                        random() % 1000, -(random() % 3)}[random() % 4];
+      std::vector<Column> columns{Column(64), Column(64, other)};
+      for (uint64_t thread = 0; thread < 64; ++thread)
+        columns[0][thread] = start + step * thread;
+      const auto literal = [&](uint64_t value) {
+        return std::to_string(llvm::SignExtend64(value, bits));
+      };
+      const std::string regular =
+          llvm::formatv("mov.u32 %r5, %tid.x; cvt.{0}.u32 {1}5, %r5; mad.lo.{0} {1}1, {1}5, {2}, "
+                        "{3}; mov.{0} {1}2, {4};",
+                        name, held, literal(step), literal(start), literal(other));
+      for (const std::string& opcode : test::spell("{div,rem,min,max}." + name)) {
+        const std::string instruction = llvm::formatv("{0} {1}0, {1}1, {1}2", opcode, held);
+        CAPTURE(regular, instruction);
+        test::checkColumn(test::evaluate(regular + instruction, columns),
+                          test::evaluate(instruction, columns), columns);
+      }
+    }
 }
 
 TEST_CASE("floating-point instructions give the same bits on every SIMD target",

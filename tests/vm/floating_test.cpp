@@ -39,6 +39,13 @@ TEST_CASE(".ftz flushes what is subnormal at full precision, and keeps the sign"
       {"mul.f32 %r0, %r1, %r2", {0x00800000, 0x3f7fffff}, 0x00800000},
       {"mul.ftz.f16 %h0, %h1, %h2", {0x0400, 0x3bff}, 0},
       {"add.ftz.f32 %r0, %r1, %r2", {0x007fffff, 0x007fffff}, 0},
+      // Each instruction of a run has its own way with subnormals.
+      {"add.f32 %r5, %r1, %r1; mul.rn.ftz.f32 %r6, %r2, %r1; add.f32 %r0, %r5, %r6",
+       {3, 0x40000000},
+       6},
+      {"mul.rn.ftz.f32 %r5, %r1, %r2; add.ftz.f32 %r6, %r5, %r1; sub.f32 %r0, %r6, %r1",
+       {3, 0x40000000},
+       0x80000003},
       {"setp.eq.ftz.f32 %p0, %r1, %r2", {1, 0x80000002}, 1},
       {"cvt.rpi.ftz.s32.f32 %r0, %r1", {1}, 0},
       {"cvt.rp.ftz.f16.f32 %h0, %r1", {1}, 1},

@@ -41,9 +41,14 @@ private:
 
   void hold(Step step) {
     const Width width = linksOf(*step.kernel)->width;
-    if (width != width_ || held_.size() == kMostLinks)
+    // A chain runs in one mode of the host. Of narrow links, only those of f32 can tell which.
+    const bool flushes = asLinked(*step.kernel).hostFlushes;
+    const bool minds = step.kernel->ignoresNanBits;
+    if (width != width_ || held_.size() == kMostLinks || (minds && hostFlushes_ == !flushes))
       flush();
     width_ = width;
+    if (minds)
+      hostFlushes_ = flushes;
     for (const Value source : step.sources)
       read_.insert(source.id);
     written_.insert(step.results[0].id);
@@ -79,12 +84,14 @@ private:
     read_.clear();
     written_.clear();
     loadsAhead_ = 0;
+    hostFlushes_.reset();
   }
 
   const std::vector<bool>& varying_;
   std::vector<Step> out_, held_;
   std::unordered_set<uint32_t> read_, written_;
   Width width_ = Width::Narrow;
+  std::optional<bool> hostFlushes_;
   unsigned loadsAhead_ = 0;
 };
 

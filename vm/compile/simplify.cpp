@@ -72,10 +72,9 @@ void addRecognition(Routine& routine) {
   std::vector<bool> wanted(routine.values.size());
   for (const BasicBlock& block : routine.blocks)
     for (const Step& step : block.steps) {
-      const Algebra algebra = step.options.algebra;
       if (step.accessesMemory())
         wanted[step.sources[0].id] = true;
-      else if (algebra != Algebra::None && algebra < Algebra::FloatMultiply)
+      else if (step.hasPatternRule())
         for (const Value source : step.sources)
           wanted[source.id] = true;
     }

@@ -24,8 +24,9 @@ bool keepsPatterns(const Step& step, unsigned threadSources) {
     return threadSources < 2;
   if (algebra == Algebra::Select)
     return threadSources < 3;
-  return step.kind == StepKind::Lanes && algebra != Algebra::None &&
-         algebra < Algebra::FloatMultiply;
+  // These keep a pattern only for some values.
+  return step.hasPatternRule() &&
+         (algebra < Algebra::Minimum || algebra > Algebra::RemainderSigned);
 }
 
 uint8_t traitsOf(const Step& step, uint8_t sources, unsigned threadSources) {

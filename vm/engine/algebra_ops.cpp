@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <utility>
 
 namespace vgpu::vm {
 namespace {
@@ -122,6 +123,36 @@ template <class Operation> Patterned bitSum(const Op* op, Executor& x, Patterned
 
 Patterned bitNot(const Op* op, Executor& x, Patterned a) {
   return linear(op, x, -1, a, {&kUniform, ~uint64_t{0}});
+}
+
+/// Holds where one operand wins in every lane, as away from the edge that an index is clamped to.
+template <class T, bool Greatest>
+Patterned extreme(const Op*, Executor&, Patterned a, Patterned b) {
+  if (!staysInRange<T>(a) || !staysInRange<T>(b))
+    return {};
+  if (static_cast<T>(a.base) > static_cast<T>(b.base))
+    std::swap(a, b);
+  if (static_cast<T>(a.base + a.pattern->max) > static_cast<T>(b.base))
+    return {};
+  return Greatest ? b : a;
+}
+
+/// Holds where all lanes have one quotient, and often for a power of two.
+template <class T, bool Remainder>
+Patterned divide(const Op* op, Executor& x, Patterned a, Patterned b) {
+  const auto first = static_cast<T>(a.base);
+  const auto divisor = static_cast<T>(b.base);
+  if (!isUniform(b) || !staysInRange<T>(a) || std::cmp_less(first, 0) || divisor <= 0)
+    return {};
+  const auto quotient = static_cast<uint64_t>(first / divisor);
+  const auto rest = static_cast<uint64_t>(first % divisor);
+  if (a.pattern->max < static_cast<uint64_t>(divisor) - rest)
+    return Remainder ? Patterned{a.pattern, rest} : Patterned{&kUniform, quotient};
+  const auto size = static_cast<uint64_t>(divisor);
+  if (!std::has_single_bit(size))
+    return {};
+  return Remainder ? bitAnd(op, x, a, {&kUniform, size - 1})
+                   : shiftRight<T>(op, x, a, {&kUniform, std::bit_width(size) - uint64_t{1}});
 }
 
 template <auto TheRule, unsigned Arity> const Op* byRule(const Op* op, Executor& x) {
@@ -333,6 +364,14 @@ template <class T> Handler integerHandler(Algebra algebra, Target target) {
   case Algebra::Extend:             return byRule<extend<uint32_t>, 1>;
   case Algebra::ExtendSigned:       return byRule<extend<int32_t>, 1>;
   case Algebra::Truncate:           return byRule<same, 1>;
+  case Algebra::Minimum:            return byRule<extreme<T, false>, 2>;
+  case Algebra::Maximum:            return byRule<extreme<T, true>, 2>;
+  case Algebra::MinimumSigned:      return byRule<extreme<Signed, false>, 2>;
+  case Algebra::MaximumSigned:      return byRule<extreme<Signed, true>, 2>;
+  case Algebra::Divide:             return byRule<divide<T, false>, 2>;
+  case Algebra::Remainder:          return byRule<divide<T, true>, 2>;
+  case Algebra::DivideSigned:       return byRule<divide<Signed, false>, 2>;
+  case Algebra::RemainderSigned:    return byRule<divide<Signed, true>, 2>;
   case Algebra::Equal:              return compiledFor<equal<T, false>>(target);
   case Algebra::NotEqual:           return compiledFor<equal<T, true>>(target);
   case Algebra::Less:               return compiledFor<less<T, false>>(target);

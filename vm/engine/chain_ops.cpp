@@ -1,6 +1,7 @@
 #include "vm/engine/access.h"
 #include "vm/engine/chain.h"
 #include "vm/numerics/formats.h"
+#include "vm/numerics/host_rounding.h"
 
 #include <algorithm>
 
@@ -204,6 +205,25 @@ template <unsigned Bytes> [[gnu::always_inline]] inline const Op* run(const Op* 
 
 [[VGPU_FOR_AVX2]] const Op* runAvx2(const Op* op, Executor& x) { return run<32>(op, x); }
 [[VGPU_FOR_AVX512]] const Op* runAvx512(const Op* op, Executor& x) { return run<64>(op, x); }
+
+/// The steps that a chain hands over to set the host's mode for themselves.
+template <Handler Run> const Op* runFlushing(const Op* op, Executor& x) {
+  const HostRounding rounding(Rounding::Nearest, true);
+  return Run(op, x);
+}
+
+/// Integer steps on patterns are scalar work, and their results keep the patterns.
+template <Handler Run> const Op* runUnlessPatterned(const Op* op, Executor& x) {
+  const auto isPatterned = [&](uint32_t place) { return x[place].pattern != nullptr; };
+  return std::ranges::all_of(op->chain->sources, isPatterned) ? op + 1 : Run(op, x);
+}
+
+template <Handler Run> Handler handlerFor(std::span<const Step> steps) {
+  if (std::ranges::any_of(steps, [](const Step& s) { return asLinked(*s.kernel).hostFlushes; }))
+    return runFlushing<Run>;
+  return std::ranges::all_of(steps, &Step::hasPatternRule) ? runUnlessPatterned<Run> : Run;
+}
+
 const Op* leaveToSteps(const Op* op, Executor&) { return op + 1; }
 
 int indexIn(std::vector<uint32_t>& places, uint32_t place) {
@@ -267,7 +287,7 @@ void bindChain(Op& op, Code& code, const Program& program, Target target) {
   chain->storeIsLastUse = (after.lastUses & 2) != 0;
   if (chain->sources.size() > kMostSources)
     return;
-  op.run = target == Target::Avx512 ? runAvx512 : runAvx2;
+  op.run = target == Target::Avx512 ? handlerFor<runAvx512>(steps) : handlerFor<runAvx2>(steps);
   op.chain = chain.get();
   op.memo = code.chains.size();
   code.chains.push_back(std::move(chain));

@@ -6,7 +6,7 @@ namespace vgpu::vm {
 namespace {
 
 const Op* runLanesRounded(const Op* op, Executor& x) {
-  const HostRounding rounding(op->step->options.rounding);
+  const HostRounding rounding(op->step->options.rounding, op->step->kernel->hostFlushes);
   return runLanesCarefully(op, x);
 }
 
@@ -42,7 +42,7 @@ const Op* runLanesCarefully(const Op* op, Executor& x) {
 }
 
 Handler laneHandler(const Step& step) {
-  if (step.options.rounding != Rounding::Nearest)
+  if (step.options.rounding != Rounding::Nearest || step.kernel->hostFlushes)
     return runLanesRounded;
   switch (step.sources.size()) {
   case 1:

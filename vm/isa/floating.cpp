@@ -63,6 +63,29 @@ template <> constexpr LaneKernel kKernel<F64::add> = chained<F64::add>;
 template <> constexpr LaneKernel kKernel<F64::subtract> = chained<F64::subtract>;
 template <> constexpr LaneKernel kKernel<F64::multiply> = chained<F64::multiply>;
 template <> constexpr LaneKernel kKernel<F64::multiplyAdd<false, false>> = chained<F64::multiplyAdd<false, false>>;
+
+#ifdef __x86_64__
+// This host flushes just as the card does: operands, and results that are tiny once rounded.
+template <auto Loose, bool Commutes>
+constexpr LaneKernel kFlushing = [] {
+  LaneKernel kernel = kLoose<Loose, Commutes>;
+  kernel.hostFlushes = true;
+  return kernel;
+}();
+template <auto Lane, auto Loose, bool Commutes = false>
+constexpr LaneKernel kWithFlushing = ignoringNanBits(vectorised<Lane>, &kFlushing<Loose, Commutes>);
+
+using Ftz = FloatLanes<float, true>;
+template <> constexpr LaneKernel kKernel<Ftz::add> = kWithFlushing<Ftz::add, hostSum, kCommutes>;
+template <> constexpr LaneKernel kKernel<Ftz::subtract> = kWithFlushing<Ftz::subtract, hostDifference>;
+template <> constexpr LaneKernel kKernel<Ftz::multiply> = kWithFlushing<Ftz::multiply, hostProduct, kCommutes>;
+template <> constexpr LaneKernel kKernel<Ftz::multiplyAdd<false, false>> =
+    kWithFlushing<Ftz::multiplyAdd<false, false>, hostMultiplyAdd<false, false>, kCommutes>;
+template <> constexpr LaneKernel kKernel<Ftz::multiplyAdd<true, false>> =
+    kWithFlushing<Ftz::multiplyAdd<true, false>, hostMultiplyAdd<true, false>, kCommutes>;
+template <> constexpr LaneKernel kKernel<Ftz::multiplyAdd<false, true>> =
+    kWithFlushing<Ftz::multiplyAdd<false, true>, hostMultiplyAdd<false, true>, kCommutes>;
+#endif
 // clang-format on
 
 template <auto Lane> struct Tuned {

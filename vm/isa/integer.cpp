@@ -57,14 +57,20 @@ template <class T, T (*Lane)(T, T)> uint32_t onHalves(uint32_t a, uint32_t b) {
   return low | uint32_t{high} << 16;
 }
 
+/// By way of a signed integer, which AVX2 can convert.
+double toDouble(uint32_t value) { return static_cast<int32_t>(value ^ 0x8000'0000) + 0x1p31; }
+
 /// Division by zero gives all ones, and the least integer over -1 gives itself.
 template <class T, bool Remainder> T divide(T a, T b) {
   const bool overflows = std::is_signed_v<T> & (a == std::numeric_limits<T>::min()) & (b == T(-1));
   const T divisor = (b == 0) | overflows ? 1 : b;
   T quotient = 0;
   // No host has vector division of integers. A double has enough digits never to round up to one.
-  if constexpr (sizeof(T) == 4)
+  if constexpr (std::is_same_v<T, int32_t>)
     quotient = static_cast<T>(static_cast<double>(a) / divisor);
+  else if constexpr (sizeof(T) == 4)
+    quotient =
+        divisor == 1 ? a : static_cast<int32_t>(toDouble(a) / toDouble(std::max(divisor, 2U)));
   else
     quotient = a / divisor;
   const T result = Remainder ? a - quotient * divisor : quotient;
@@ -90,8 +96,12 @@ Operation subtract(Width width) {
           {.algebra = Algebra::Subtract}};
 }
 
+Algebra bySign(Type type, Algebra ifUnsigned, Algebra ifSigned) {
+  return ptx::isSigned(type) ? ifSigned : ifUnsigned;
+}
+
 Operation multiplyWide(Type type) {
-  const Algebra algebra = ptx::isSigned(type) ? Algebra::MultiplyWideSigned : Algebra::MultiplyWide;
+  const Algebra algebra = bySign(type, Algebra::MultiplyWide, Algebra::MultiplyWideSigned);
   return {ops::forType<uint16_t, int16_t, uint32_t, int32_t>(
               type,
               []<class T>() {
@@ -121,12 +131,15 @@ Operation extreme(Type type, bool greatest) {
         type == Type::U16x2 ? Type::U16 : Type::S16, [&]<class T>() {
           return greatest ? &scalar<onHalves<T, maximum<T>>> : &scalar<onHalves<T, minimum<T>>>;
         });
-  return ops::forInteger(type, [&]<class T>() {
+  const LaneKernel& kernel = ops::forInteger(type, [&]<class T>() {
     if constexpr (std::is_same_v<T, int32_t>)
       return greatest ? &chained<maximum<T>, kCommutes> : &chained<minimum<T>, kCommutes>;
     else
       return greatest ? &vectorised<maximum<T>> : &vectorised<minimum<T>>;
   });
+  const Algebra algebra = greatest ? bySign(type, Algebra::Maximum, Algebra::MaximumSigned)
+                                   : bySign(type, Algebra::Minimum, Algebra::MinimumSigned);
+  return {kernel, {.algebra = ptx::bitsOf(type) == 16 ? Algebra::None : algebra}};
 }
 
 void decodeAdd(const Instruction& instruction, Emitter& emitter) {
@@ -174,8 +187,9 @@ void decodeMultiplyAdd(const Instruction& instruction, Emitter& emitter) {
 }
 
 void decodeSumOfDistance(const Instruction& instruction, Emitter& emitter) {
-  accumulate(instruction, emitter,
-             ops::forInteger(instruction.type(), []<class T>() { return &scalar<distance<T>>; }));
+  accumulate(instruction, emitter, ops::forInteger(instruction.type(), []<class T>() {
+               return &vectorised<distance<T>>;
+             }));
 }
 
 template <bool Remainder> void decodeDivide(const Instruction& instruction, Emitter& emitter) {
@@ -190,7 +204,9 @@ template <bool Remainder> void decodeDivide(const Instruction& instruction, Emit
     else
       return &scalar<divide<T, Remainder>>;
   });
-  emitter.lanes(kernel, emitter.value(instruction.operands[0]), sources);
+  const Algebra algebra = Remainder ? bySign(type, Algebra::Remainder, Algebra::RemainderSigned)
+                                    : bySign(type, Algebra::Divide, Algebra::DivideSigned);
+  emitter.lanes(kernel, emitter.value(instruction.operands[0]), sources, {.algebra = algebra});
 }
 
 void decodeAbsolute(const Instruction& instruction, Emitter& emitter) {
@@ -218,8 +234,8 @@ void decodeDotProduct(const Instruction& instruction, Emitter& emitter) {
   const auto pick = [&]<class A, class B>() {
     if (instruction.opcode() == "dp4a")
       return &vectorised<dotProduct<A, B, 4, 0>>;
-    return instruction.has("hi") ? &scalar<dotProduct<A, B, 2, 2>>
-                                 : &scalar<dotProduct<A, B, 2, 0>>;
+    return instruction.has("hi") ? &vectorised<dotProduct<A, B, 2, 2>>
+                                 : &vectorised<dotProduct<A, B, 2, 0>>;
   };
   emitter.lanes(
       ops::forType<uint32_t, int32_t>(instruction.type(0),
