@@ -64,7 +64,6 @@ public:
   ptx::Extent threadIndex(unsigned lane) const;
   ptx::Extent blockIndex() const;
   unsigned blockRank() const; ///< In its cluster.
-  unsigned clusterSize() const;
   const Launch& launch() const;
   const Image& image() const;
   Target target() const;

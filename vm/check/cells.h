@@ -52,8 +52,6 @@ template <class T> ZeroedArray<T> zeroedArray(size_t count) {
 ///
 /// Cells are never cleared: a stamp from before a launch or a block is ordered by its time.
 struct Cells {
-  static constexpr unsigned kBytesPerCell = 3 * sizeof(Stamp);
-
   Cells(uint64_t bytes, unsigned shift)
       : shift(shift), writes(zeroedArray<Stamp>(bytes >> shift)),
         firstReads(zeroedArray<Stamp>(bytes >> shift)),

@@ -39,17 +39,22 @@ struct alignas(64) Packed {
   }
 };
 
-/// A step's sources with their undefined bits all 0, and with them all 1. Running the step on both
-/// shows which bits of the result they reach, whatever the instruction is.
-struct Trial {
-  std::array<Packed, kMaxLaneSources> zeros, ones;
+/// Pairs of contents for undefined bits. To a float all ones is a NaN, which often acts as zero
+/// does, so the second pair is a large number of either sign, in any format.
+constexpr std::array<std::pair<uint64_t, uint64_t>, 2> kFills{
+    {{0, ~uint64_t{0}}, {0x7b7b'7b7b'7b7b'7b7b, 0xfbfb'fbfb'fbfb'fbfb}}};
 
-  /// `flipped` has a bit for each source that is taken from `ones`.
+/// A step's sources with their undefined bits filled in two ways. Running the step on both shows
+/// which bits of the result they reach, whatever the instruction is.
+struct Trial {
+  std::array<Packed, kMaxLaneSources> lows, highs;
+
+  /// `flipped` has a bit for each source that is taken from `highs`.
   Packed run(const Step& step, unsigned flipped) const {
     std::array<Stream, kMaxLaneSources> streams;
     for (unsigned index = 0; index < kMaxLaneSources; ++index)
       streams[index] = {
-          reinterpret_cast<const std::byte*>(&((flipped >> index & 1) != 0 ? ones : zeros)[index]),
+          reinterpret_cast<const std::byte*>(&((flipped >> index & 1) != 0 ? highs : lows)[index]),
           kSameForAll.data()};
     const LaneRest rest{step.options.mode, &streams[3]};
     Packed result;
@@ -107,25 +112,28 @@ void BlockTaints::compute(const Dispatch& dispatch, const Site& site, unsigned s
       results[lane].bits = step.is(Algebra::Move) ? results[lane].bits : allBitsOf(width);
     }
   } else {
-    Trial trial;
-    for (unsigned index = 0; index < step.sources.size(); ++index) {
-      const Register& held = dispatch.value(step.sources[index]);
-      for (const unsigned lane : Lanes{lanes}) {
-        const uint64_t value = laneOf(held, seat, lane), bits = sourceTaint(index, lane).bits;
-        trial.zeros[index].put(held.width, lane, value & ~bits);
-        trial.ones[index].put(held.width, lane, value | bits);
+    const bool floats = site.passage == Passage::AsFloats;
+    for (const auto fills : std::span(kFills).first(floats ? 2 : 1)) {
+      Trial trial;
+      for (unsigned index = 0; index < step.sources.size(); ++index) {
+        const Register& held = dispatch.value(step.sources[index]);
+        for (const unsigned lane : Lanes{lanes}) {
+          const uint64_t value = laneOf(held, seat, lane), bits = sourceTaint(index, lane).bits;
+          trial.lows[index].put(held.width, lane, (value & ~bits) | (fills.first & bits));
+          trial.highs[index].put(held.width, lane, (value & ~bits) | (fills.second & bits));
+        }
       }
+      // Each source alone, and then with the others, as in the `and` of two.
+      for (const unsigned others : {0U, undefinedSources})
+        for (const unsigned index :
+             Lanes{others == 0 || !std::has_single_bit(others) ? undefinedSources : 0}) {
+          const Packed low = trial.run(step, others & ~(1U << index));
+          const Packed high = trial.run(step, others | 1U << index);
+          for (const unsigned lane : Lanes{lanes})
+            results[lane].add(
+                {low.at(width, lane) ^ high.at(width, lane), sourceTaint(index, lane).cause});
+        }
     }
-    // Each source alone, and then with the others, as in the `and` of two.
-    for (const unsigned others : {0U, undefinedSources})
-      for (const unsigned index :
-           Lanes{others == 0 || !std::has_single_bit(others) ? undefinedSources : 0}) {
-        const Packed low = trial.run(step, others & ~(1U << index));
-        const Packed high = trial.run(step, others | 1U << index);
-        for (const unsigned lane : Lanes{lanes})
-          results[lane].add(
-              {low.at(width, lane) ^ high.at(width, lane), sourceTaint(index, lane).cause});
-      }
   }
   for (const unsigned lane : Lanes{lanes}) {
     results[lane].cause |= site.passage != Passage::Moves ? Taint::kComputed : 0;

@@ -63,19 +63,15 @@ Passage passageOf(const Step& step) {
   const auto& operands = instruction.operands;
   const bool byBytes = operands.size() == 3 && operands[2].kind == ptx::Operand::Kind::Immediate &&
                        operands[2].value % 8 == 0;
-  // These give 0 both for zero and for a NaN, so trying all zeros and all ones would show nothing.
-  if (instruction.opcode() == "cvt" &&
-      (instruction.types[1] == ptx::Type::F32 || instruction.types[1] == ptx::Type::F64) &&
-      (!ptx::isFloat(instruction.types[0]) || instruction.has("sat")))
-    return Passage::Wholly;
+  const Passage partly = floats ? Passage::AsFloats : Passage::Partly;
   return llvm::StringSwitch<Passage>(instruction.opcode())
       .Cases({"mov", "ld", "st", "call", "ret", "selp"}, Passage::Moves)
       .Cases({"and", "or", "shf", "prmt", "bfi", "bfe"}, Passage::Moves)
       .Cases({"shl", "shr"}, byBytes ? Passage::Moves : Passage::Partly)
-      .Case("cvt", floats ? Passage::Partly : Passage::Moves)
-      .Cases({"xor", "not", "lop3", "slct"}, Passage::Partly)
-      .Cases({"mul", "mad"}, floats && !packed ? Passage::Wholly : Passage::Partly)
-      .Default(packed ? Passage::Partly : Passage::Wholly);
+      .Case("cvt", floats ? partly : Passage::Moves)
+      .Cases({"xor", "not", "lop3", "slct"}, partly)
+      .Cases({"mul", "mad"}, floats && !packed ? Passage::Wholly : partly)
+      .Default(packed ? partly : Passage::Wholly);
 }
 
 void studyOrder(Site& site, const Instruction& instruction, const Pointers& pointers) {

@@ -35,8 +35,9 @@ enum class Role : uint8_t {
 
 /// How unwritten bits pass through a lane step.
 enum class Passage : uint8_t {
-  Moves,  ///< They are only moved or masked, as when a struct is copied with its padding.
-  Partly, ///< They are computed with, but may not reach all of the result.
+  Moves,    ///< They are only moved or masked, as when a struct is copied with its padding.
+  Partly,   ///< They are computed with, but may not reach all of the result.
+  AsFloats, ///< The same, in packed floats or a conversion.
   Wholly,
 };
 

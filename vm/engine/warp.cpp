@@ -34,7 +34,6 @@ ptx::Extent Warp::threadIndex(unsigned lane) const {
 
 ptx::Extent Warp::blockIndex() const { return executor_->team->indexOf(block()); }
 unsigned Warp::blockRank() const { return block().rank; }
-unsigned Warp::clusterSize() const { return volumeOf(launch().cluster); }
 const Launch& Warp::launch() const { return executor_->launch; }
 const Image& Warp::image() const { return *launch().kernel->image; }
 Target Warp::target() const { return executor_->machine.options().target; }

@@ -192,6 +192,37 @@ KERNEL(unwritten_doubled) {
   data[t] = 2 * values[63 - t]; // unwritten_doubled
 }
 
+KERNEL(unwritten_float) {
+  __shared__ float values[64];
+  const int t = threadIdx.x;
+  if (t < 64 - bug)
+    values[t] = t;
+  __syncthreads();
+  data[t] = static_cast<int>(values[63 - t]) & 1; // unwritten_float
+}
+
+KERNEL(unwritten_half) {
+  __shared__ uint16_t values[64];
+  const int t = threadIdx.x;
+  if (t < 64 - bug)
+    values[t] = t;
+  __syncthreads();
+  int whole;
+  asm("cvt.rzi.s32.f16 %0, %1;" : "=r"(whole) : "h"(values[63 - t]));
+  data[t] = whole; // unwritten_half
+}
+
+KERNEL(unwritten_pair) {
+  __shared__ uint32_t values[64];
+  const int t = threadIdx.x;
+  if (t < 64 - bug)
+    values[t] = t;
+  __syncthreads();
+  int greater;
+  asm("max.f16x2 %0, %1, %2;" : "=r"(greater) : "r"(values[63 - t]), "r"(0x3c003c00));
+  data[t] = greater; // unwritten_pair
+}
+
 KERNEL(bit_field) {
   __shared__ unsigned words[64];
   const int t = threadIdx.x;
