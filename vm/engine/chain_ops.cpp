@@ -46,9 +46,10 @@ Link linkFor(Chain::Part part, Executor& x, ChainMemo& memo, size_t target) {
 }
 
 /// A last link, whose sources are the Stream to write and the Path that runs.
+/// A Lane of `float` makes NaNs canonical on the way, which saves a link.
 template <unsigned Bytes, class Lane>
 [[gnu::always_inline]] inline void storeTile(const Link& link, size_t first,
-                                             const typename Tile<Bytes>::Vector* tile) {
+                                             typename Tile<Bytes>::Vector* tile) {
   const Stream destination = *static_cast<const Stream*>(link.sources[0]);
   const Path& path = *static_cast<const Path*>(link.sources[1]);
   constexpr unsigned kWarps = Tile<Bytes>::warps(kWidthOf<Lane>);
@@ -58,6 +59,11 @@ template <unsigned Bytes, class Lane>
   for (unsigned warp = 0; warp < kWarps; ++warp) {
     if ((warps >> warp & 1) == 0)
       continue;
+    if constexpr (std::is_same_v<Lane, float>) {
+      auto* own = reinterpret_cast<std::byte*>(tile + warp * kVectors);
+      detail::overLanes<true, float>(own, canonical<float>,
+                                     detail::readerOf<float, From::Held>(nullptr, own, 0));
+    }
     auto* memory = const_cast<std::byte*>(destination.warp(first + warp));
     const LaneMask lanes = path.lanes[first + warp];
     alignas(Bytes) std::array<Lane, kWarpSize> spare; // NOLINT(*-member-init)
@@ -72,14 +78,15 @@ template <unsigned Bytes, class Lane>
 }
 
 template <class Lane, class... Vectors>
-[[VGPU_FOR_AVX2]] void storeAvx2(const Link* link, size_t first, Vectors... vectors) {
-  const Tile<32>::Vector tile[] = {vectors...};
+[[gnu::flatten, VGPU_FOR_AVX2]] void storeAvx2(const Link* link, size_t first, Vectors... vectors) {
+  Tile<32>::Vector tile[] = {vectors...};
   storeTile<32, Lane>(*link, first, tile);
 }
 
 template <class Lane, class... Vectors>
-[[VGPU_FOR_AVX512]] void storeAvx512(const Link* link, size_t first, Vectors... vectors) {
-  const Tile<64>::Vector tile[] = {vectors...};
+[[gnu::flatten, VGPU_FOR_AVX512]] void storeAvx512(const Link* link, size_t first,
+                                                   Vectors... vectors) {
+  Tile<64>::Vector tile[] = {vectors...};
   storeTile<64, Lane>(*link, first, tile);
 }
 
@@ -98,11 +105,16 @@ template <class Lane> auto storeLink(size_t target) {
     memo.links.push_back({endChain});
     return;
   }
-  if (chain.storeIsLastUse)
+  const ChainLinks* last = chain.parts.back().links;
+  auto store =
+      last->width == Width::Wide ? storeLink<uint64_t>(target) : storeLink<uint32_t>(target);
+  if (chain.storeIsLastUse && last == linksOf(chained<canonical<float>>)) {
+    memo.links.pop_back();
+    store = storeLink<float>(target);
+  } else if (chain.storeIsLastUse) {
     memo.links.back().room = nullptr;
-  const bool wide = chain.parts.back().links->width == Width::Wide;
-  memo.links.push_back(
-      {wide ? storeLink<uint64_t>(target) : storeLink<uint32_t>(target), {&memo.destination}});
+  }
+  memo.links.push_back({store, {&memo.destination}});
 }
 
 /// Where a store's warps go, if it has a plan that holds and each warp writes one row.
