@@ -136,6 +136,7 @@ struct Program {
   uint64_t allFramesBytes = 0;           ///< Enough for any chain of calls without recursion.
   Order order = Order::Hidden;
   bool readsClock = false;
+  bool ignoresWarps = false; ///< Nothing in it depends on which threads share a warp.
   /// Each thread's bytes of the registers that are likely to be held lane by lane.
   uint32_t varyingBytes = 0;
   /// Addresses and branches keep their patterns when neighbouring blocks issue together.

@@ -40,6 +40,24 @@ TEST_CASE("the lowest block that faults is reported, though a higher one gets th
   }
 }
 
+TEST_CASE("narrow blocks keep their own threads, and their own faults", "[vm][memory]") {
+  // %r1 numbers the threads of a block, and %r2 is the word of each.
+  const std::string start = R"ptx(mov.u32 %r0, %tid.y; mad.lo.u32 %r1, %r0, 8, %t;
+    mad.lo.u32 %r2, %c, 64, %r1; mad.wide.u32 %d0, %r2, 4, %a;)ptx";
+  const Shape shape{.grid = {23, 1, 1}, .block = {8, 8, 1}};
+  expectEverywhere(kernel(start + "mad.lo.u32 %r3, %c, 1000, %r1; st.global.u32 [%d0], %r3;"),
+                   shape, tabulate(23 * 64, [](uint32_t i) { return i / 64 * 1000 + i % 64; }));
+
+  // Each block from the second on has one bad thread, in an earlier row than its left neighbour.
+  for (const vm::MachineOptions& machine : everyMachine()) {
+    const auto fault = faultIn(start + R"ptx(mad.lo.u32 %r3, %c, -9, 70; setp.eq.u32 %p, %r1, %r3;
+      selp.u64 %d1, 0, %d0, %p; st.global.u32 [%d1], 1;)ptx",
+                               shape, 23 * 64 * sizeof(uint32_t), machine);
+    CHECK(fault.block == ptx::Extent{1, 0, 0});
+    CHECK(fault.thread == ptx::Extent{5, 7, 0});
+  }
+}
+
 TEST_CASE("one bad lane among irregular addresses is found", "[vm][memory]") {
   // Element 585 of y is 4095, and the last block reads it.
   for (const vm::MachineOptions& machine : everyMachine()) {

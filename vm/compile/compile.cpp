@@ -217,6 +217,13 @@ Order orderOf(const Program& program) {
   return order;
 }
 
+bool ignoresWarps(const Step& step) {
+  if (step.kind == StepKind::Special)
+    return step.special <= ptx::Special::Nctaid;
+  return step.kind != StepKind::Warps && step.kind != StepKind::Barrier &&
+         step.kind != StepKind::Atomic && step.transfer.strength == Strength::Weak;
+}
+
 void settleStrengths(Unit& unit) {
   for (Routine& routine : unit.routines)
     for (BasicBlock& block : routine.blocks)
@@ -273,6 +280,7 @@ Kernel compileKernel(const Image& image, uint32_t function, Build build) {
   program.entry = linker.finish();
 
   program.order = orderOf(program);
+  program.ignoresWarps = std::ranges::all_of(program.steps, ignoresWarps);
   program.readsClock = std::ranges::any_of(program.steps, [](const Step& step) {
     return step.kind == StepKind::Special && isClock(step.special);
   });

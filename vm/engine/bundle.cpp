@@ -44,21 +44,22 @@ Bundle::~Bundle() = default;
 
 void Bundle::findIndexPatterns(const TeamShape& shape) {
   std::vector<int64_t> values(size_t{warps} * kWarpSize);
-  const unsigned blockLanes = shape.blockWarps() * kWarpSize;
   const auto patternOf = [&](auto valueOf) {
     for (unsigned lane = 0; lane < values.size(); ++lane)
-      values[lane] = valueOf((first * kWarpSize + lane) % blockLanes, lane);
+      values[lane] = valueOf(shape.ownerOf(first + lane / kWarpSize, lane % kWarpSize));
     return patterns.intern(values);
   };
+  using Owner = TeamShape::Owner;
   for (unsigned axis = 0; axis < 3; ++axis)
     threadIndex[axis] =
         shape.block[axis] == 1
             ? Patterned{&kUniform, 0}
-            : patternOf([&](unsigned thread, unsigned) { return shape.indexOf(thread)[axis]; });
-  laneIndex = patternOf([](unsigned thread, unsigned) { return thread % kWarpSize; });
-  warpIndex = patternOf([](unsigned thread, unsigned) { return thread / kWarpSize; });
-  blockIndex = patternOf([&](unsigned, unsigned lane) { return lane / blockLanes; });
-  sharedOffset = patternOf([&](unsigned, unsigned lane) { return sharedBias[lane / kWarpSize]; });
+            : patternOf([&](Owner owner) { return shape.indexOf(owner.thread)[axis]; });
+  laneIndex = patternOf([](Owner owner) { return owner.thread % kWarpSize; });
+  warpIndex = patternOf([](Owner owner) { return owner.thread / kWarpSize; });
+  const auto placeInGang = [&](Owner owner) { return shape.gang > 1 ? owner.block : 0; };
+  blockIndex = patternOf(placeInGang);
+  sharedOffset = patternOf([&](Owner owner) { return placeInGang(owner) * shape.sharedStride(); });
 }
 
 void Bundle::reset(const TeamShape& shape) {
@@ -73,13 +74,11 @@ void Bundle::reset(const TeamShape& shape) {
   }
 }
 
-void Bundle::start(const Op* op, unsigned present) {
+void Bundle::start(const Op* op) {
   LaneMask* lanes = newLanes();
   live = threads;
-  if (present < warps)
-    std::fill(live.begin() + present, live.end(), 0);
   std::memcpy(lanes, threads.data(), sizeof(threads));
-  paths.emplace_back(op, ~WarpMask{0} >> (kMaxWarps - present), lanes);
+  paths.emplace_back(op, ~WarpMask{0} >> (kMaxWarps - warps), lanes);
 }
 
 LaneMask* Bundle::newLanes() {

@@ -77,8 +77,8 @@ struct Bundle {
 
   /// Drops all that an earlier launch left.
   void reset(const TeamShape& shape);
-  /// Makes one path of the threads in the first `present` warps.
-  void start(const Op* op, unsigned present);
+  /// Makes one path of all threads.
+  void start(const Op* op);
 
   LaneMask* newLanes();
   void release(LaneMask* lanes) { spareLanes_.push_back(lanes); }

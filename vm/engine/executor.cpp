@@ -246,17 +246,18 @@ void Executor::enter(Bundle& next) {
 
 /// Returns where the current path's lanes in the gang's lower blocks go on.
 const Op* Executor::abandonFaultedBlocks(const Op* op) {
-  const unsigned kept = faultedBlock_ * team->blockWarps;
-  const WarpMask survivors = (WarpMask{1} << kept) - 1;
   for (Path& parked : bundle->paths)
-    parked.warps &= survivors;
+    team->keepFirst(faultedBlock_, parked);
   std::erase_if(bundle->paths, [](const Path& parked) { return parked.warps == 0; });
   surveyPaths();
-  path.warps &= survivors;
+  team->keepFirst(faultedBlock_, path);
   if (path.warps == 0)
     return suspended();
   if (op->step->kind == StepKind::Warps && op->step->warps->collective)
     return wait(op + 1);
+  // Lower blocks have lanes in later warps too, and a plain access may be done twice.
+  if (team->shape.abreast > 1)
+    return op;
   // The other ops fault before they do anything.
   return op->step->accessesMemory() || op->step->kind == StepKind::Warps ? op + 1 : op;
 }
@@ -300,7 +301,7 @@ void Executor::prepare(Team& next) {
   next.present = 0;
   for (const auto& each : next.bundles) {
     each->reset(next.shape);
-    each->start(next.code.ops.data(), each->warps);
+    each->start(next.code.ops.data());
     runBundle(*each);
   }
 }

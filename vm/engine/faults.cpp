@@ -45,10 +45,10 @@ void Executor::fault(const Op* op, unsigned warp, unsigned lane, FaultKind kind,
   const ptx::Module& module = launch.kernel->image->module();
   const ptx::Function& kernel = *launch.kernel->function;
   const ptx::Instruction* origin = originOf(op, team->code);
-  faultedBlock_ = team->blockNumber(*bundle, warp);
+  const TeamShape::Owner owner = team->shape.ownerOf(bundle->first + warp, lane);
+  faultedBlock_ = owner.block;
   const ptx::Extent block = team->indexOf(team->blocks[faultedBlock_]);
-  const ptx::Extent thread =
-      team->shape.indexOf(team->warpInBlock(*bundle, warp) * kWarpSize + lane);
+  const ptx::Extent thread = team->shape.indexOf(owner.thread);
 
   ptx::Diagnostic diagnostic{std::string(nameOf(kind)),
                              message,
@@ -79,12 +79,13 @@ void Executor::reportWhereThreadsAre(FaultKind kind, const std::string& message)
   for (const auto& each : team->bundles)
     for (const Path& parked : each->paths)
       for (const unsigned warp : Warps{parked.warps}) {
-        const LaneMask lanes = parked.lanes[warp];
         // A blocked thread has already moved past the op that blocks it.
-        const bool waiting = (lanes & each->blocked[warp]) != 0;
-        const Group first{0, each.get(), warp, *Lanes{lanes}, waiting};
-        groups.try_emplace({team->blockNumber(*each, warp), parked.op - waiting}, first)
-            .first->second.threads += std::popcount(lanes);
+        const bool waiting = (parked.lanes[warp] & each->blocked[warp]) != 0;
+        for (const unsigned lane : Lanes{parked.lanes[warp]}) {
+          const unsigned block = team->shape.ownerOf(each->first + warp, lane).block;
+          const Group first{0, each.get(), warp, lane, waiting};
+          ++groups.try_emplace({block, parked.op - waiting}, first).first->second.threads;
+        }
       }
 
   const ptx::Module& module = launch.kernel->image->module();
@@ -95,7 +96,8 @@ void Executor::reportWhereThreadsAre(FaultKind kind, const std::string& message)
     const ptx::Instruction* origin = originOf(at.second, team->code);
     if (!origin || (team->shape.gang > 1 && at.first != place.first) || notes.size() == kMostPlaces)
       continue;
-    const unsigned thread = team->warpInBlock(*group.bundle, group.warp) * kWarpSize + group.lane;
+    const unsigned thread =
+        team->shape.ownerOf(group.bundle->first + group.warp, group.lane).thread;
     listed.push_back({origin, team->indexOf(team->blocks[at.first]), team->shape.indexOf(thread),
                       group.threads, group.waiting});
     const bool one = group.threads == 1;

@@ -14,6 +14,24 @@ ptx::Extent TeamShape::indexOf(unsigned thread) const {
   return {thread % block[0], row % block[1], row / block[1]};
 }
 
+TeamShape::Owner TeamShape::ownerOf(unsigned warp, unsigned lane) const {
+  const unsigned width = kWarpSize / abreast, rows = abreast * blockWarps();
+  return {warp / rows * abreast + lane / width, warp % rows * width + lane % width};
+}
+
+void Team::keepFirst(unsigned count, Path& path) const {
+  const auto warpsOf = [&](unsigned first) {
+    return first * blockWarps < kMaxWarps ? (WarpMask{1} << first * blockWarps) - 1 : ~WarpMask{0};
+  };
+  const unsigned sharers = count % shape.abreast, whole = count - sharers;
+  const LaneMask lanes = (1U << sharers * (kWarpSize / shape.abreast)) - 1;
+  const WarpMask shared = sharers == 0 ? 0 : warpsOf(whole + shape.abreast) & ~warpsOf(whole);
+  path.warps &= warpsOf(whole) | shared;
+  for (const unsigned warp : Warps{path.warps & shared})
+    if ((path.lanes[warp] &= lanes) == 0)
+      path.warps &= ~(WarpMask{1} << warp);
+}
+
 Team::Team(TeamShape teamShape, Target target)
     : shape(std::move(teamShape)), code(codeFor(*shape.program, target)),
       blockWarps(shape.blockWarps()), blocks(shape.blocks()) {
@@ -63,8 +81,9 @@ void Team::start(const ptx::Extent& first, unsigned presentBlocks) {
 
   const Program& program = *shape.program;
   for (const auto& bundle : bundles) {
-    bundle->start(&code.ops[program.entry],
-                  std::min(bundle->warps, present * blockWarps - bundle->first));
+    bundle->start(&code.ops[program.entry]);
+    if (present < shape.gang)
+      keepFirst(present, bundle->paths[0]);
     for (const uint32_t slot : program.cleared)
       bundle->registers[slot].setUniform(0);
     if (bundle->localBytes > 0 || program.frameBytes > kLocalBase) {

@@ -21,6 +21,9 @@ struct TeamShape {
   uint32_t sharedBytes = 0; ///< Static and dynamic.
   unsigned gang = 1;        ///< With more than one block there is one bundle, and no cluster.
   unsigned bundleWarps = 1;
+  /// Where nothing can tell which threads share a warp, a warp takes one row from each of this many
+  /// narrow blocks of a gang, so that its lanes reach neighbouring memory.
+  unsigned abreast = 1;
 
   bool operator==(const TeamShape&) const = default;
 
@@ -30,6 +33,12 @@ struct TeamShape {
   uint32_t sharedStride() const { return (sharedBytes + 63) / 64 * 64; }
   /// The lanes that fill up a block's last warp carry on counting, which keeps patterns regular.
   ptx::Extent indexOf(unsigned thread) const;
+
+  struct Owner {
+    unsigned block, thread;
+  };
+  /// Warps are numbered through the team.
+  Owner ownerOf(unsigned warp, unsigned lane) const;
 };
 
 /// Spare bytes around a team's shared memory, which a load may read for its idle lanes.
@@ -64,6 +73,8 @@ struct Team {
   /// Sets up the team's first `present` blocks at the kernel's entry.
   void start(const ptx::Extent& first, unsigned present);
   void settleExtensions();
+  /// Takes all but the first `count` blocks of a gang out of a path.
+  void keepFirst(unsigned count, Path& path) const;
 
   unsigned blockNumber(const Bundle& bundle, unsigned warp) const {
     return blockOfWarp_[bundle.first + warp];

@@ -2,6 +2,8 @@
 
 #include "vm/observer.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
 
 namespace vgpu::vm {
@@ -49,6 +51,14 @@ unsigned dispatchWarps(const Launch& launch, const TeamShape& shape,
   return launch.observers.empty() ? warps : std::min(warps, shape.blockWarps());
 }
 
+/// How many blocks may share each warp, of a gang of at most `most`.
+unsigned blocksAbreast(const Launch& launch, const TeamShape& shape, unsigned most) {
+  const unsigned count = kWarpSize / launch.block[0];
+  const bool fits = count * launch.block[0] == kWarpSize && shape.blockThreads() % kWarpSize == 0 &&
+                    count <= std::min(most, launch.grid[0]);
+  return fits && shape.program->ignoresWarps && shape.sharedBytes == 0 ? count : 1;
+}
+
 } // namespace
 
 TeamShape shapeFor(const Launch& launch, const MachineOptions& options) {
@@ -61,9 +71,10 @@ TeamShape shapeFor(const Launch& launch, const MachineOptions& options) {
   const unsigned warps = dispatchWarps(launch, shape, options);
   if (volumeOf(launch.cluster) == 1 && warps >= 2 * blockWarps) {
     // Gangs of nearly equal size leave fewer lanes idle at the end of a row.
-    const uint32_t most = warps / blockWarps;
-    const uint32_t gangs = (launch.grid[0] + most - 1) / most;
-    shape.gang = (launch.grid[0] + gangs - 1) / gangs;
+    shape.abreast = blocksAbreast(launch, shape, warps / blockWarps);
+    const uint64_t most = llvm::alignDown(warps / blockWarps, shape.abreast);
+    const uint64_t gangs = llvm::divideCeil(launch.grid[0], most);
+    shape.gang = llvm::alignTo(llvm::divideCeil(launch.grid[0], gangs), shape.abreast);
   }
   shape.bundleWarps = shape.gang > 1 ? shape.gang * blockWarps : std::min(warps, blockWarps);
   return shape;
