@@ -103,7 +103,7 @@ def cuda_only() -> dict[str, dict[str, object]]:
         "shuffle_sum": workload("shuffle_sum", [n // 4], [256], 10, a=floats, out=zeros("f32", 1),
                                 n=n),
         "compact": workload("compact", [n], [256], 2, a=noise("s32", n, 0, n),
-                            out=zeros("s32", 2 * n), count=zeros("s32", 1)),
+                            out=zeros("s32", n), count=zeros("s32", 1)),
         "copy_quads": workload("copy_quads", [n // 4], [256], 40, a=floats, out=zeros("f32", n)),
     }
     # fmt: on

@@ -16,6 +16,7 @@ extern "C" __global__ void shuffle_sum(const float* in, float* out, int n) {
     atomicAdd(out, sum);
 }
 
+/// `out` is a ring, since repeated launches keep counting.
 extern "C" __global__ void compact(const int* in, int* out, int* count) {
   const int value = in[blockIdx.x * blockDim.x + threadIdx.x];
   const unsigned kept = __ballot_sync(~0U, value % 3 == 0), lane = threadIdx.x % 32;
@@ -24,7 +25,7 @@ extern "C" __global__ void compact(const int* in, int* out, int* count) {
     first = atomicAdd(count, __popc(kept));
   first = __shfl_sync(~0U, first, 0);
   if (kept >> lane & 1)
-    out[first + __popc(kept & ((1U << lane) - 1))] = value;
+    out[(first + __popc(kept & ((1U << lane) - 1))) % (gridDim.x * blockDim.x)] = value;
 }
 
 extern "C" __global__ void copy_quads(const float4* in, float4* out) {

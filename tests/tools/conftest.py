@@ -33,7 +33,7 @@ class Workspace:
     def add_sample(self, name):
         shutil.copytree(ROOT / "samples" / name, self.folder, dirs_exist_ok=True)
 
-    def run(self, *command, status=0, env=None, timeout=300):
+    def run(self, *command, status=0, env=None):
         result = subprocess.run(
             command,
             cwd=self.folder,
@@ -42,7 +42,7 @@ class Workspace:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=timeout,
+            timeout=300,
         )
         assert result.returncode == status, f"{command}\n{result.stdout}{result.stderr}"
         return result

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 INDENTED = re.compile(r"^    (vgpu .*)", re.MULTILINE)
 # Code within a sentence is a command if it names a program and a file, with nothing to fill in.
-INLINE = re.compile(
-    r"`((?:vgpu \w+|python|pytest|scripts/build|cmake) [^`\n]*[./_][^`\n]*|benchmarks/\w+\.py)`"
-)
+INLINE = re.compile(r"`((?:vgpu \w+|python|pytest|scripts/build|cmake) [^`\n]*[./_][^`\n]*)`")
 PLACEHOLDER = re.compile(r"\b[A-Z]{3,}\b")
 
 

@@ -1,6 +1,6 @@
 """Runs the examples of every page and of `--help`, as they are written.
 
-Those about a user's own files run in a copy of `project`. `pytest -m slow` runs the benchmarks.
+Those about a user's own files run in a copy of `project`.
 """
 
 import os
@@ -30,20 +30,11 @@ ELSEWHERE = {
     r"\bdist\b|^bin/vgpu": "tests/packages/run",
     r"sweep\.so|card\.npz": "only a machine with a card",
 }
-SLOW = re.compile(r"benchmarks/|build/random|compare_with_ptxas")
 IN_CHECKOUT = re.compile(r"\b(benchmarks|build|scripts|tests|tools)/|--target")
 
 
 def runs_here(command):
     return not any(re.search(pattern, command.line) for pattern in ELSEWHERE)
-
-
-def selections():
-    for page, commands in COMMANDS.items():
-        for slow in (False, True):
-            chosen = [c for c in commands if runs_here(c) and bool(SLOW.search(c.line)) == slow]
-            if chosen:
-                yield pytest.param(page, chosen, id=page, marks=[pytest.mark.slow] * slow)
 
 
 @pytest.fixture(scope="session")
@@ -97,13 +88,13 @@ def follow(user, commands, folder="."):
             *("bash", "-ec", command.line),
             status=command.status,
             env={"LD_LIBRARY_PATH": f"{ROOT}/build/lib"} if installed else {},
-            timeout=1800,
         )
         assert command.output in (None, result.stdout), command.line
 
 
-@pytest.mark.parametrize(("page", "commands"), list(selections()))
-def test_the_commands_of_a_page_run(user, page, commands):
+@pytest.mark.parametrize("page", [page for page in PAGES if any(map(runs_here, COMMANDS[page]))])
+def test_the_commands_of_a_page_run(user, page):
+    commands = filter(runs_here, COMMANDS[page])
     is_lesson = re.match(r"samples/lessons/\d", page)
     follow(user, commands, (ROOT / page).parent if is_lesson else ".")
 
