@@ -225,8 +225,8 @@ void cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
 }
 
 void cuMemPoolCreate(CUmemoryPool* result, const CUmemPoolProps* properties) {
-  const Pool& like = *placeOf(given(properties).location, properties->allocType).standard;
-  require(result != nullptr);
+  require(result && properties);
+  const Pool& like = *placeOf(properties->location, properties->allocType).standard;
   Pool& pool = create<Pool>();
   pool.kind = like.kind;
   pool.device = like.device;

@@ -107,6 +107,21 @@ for _ in range(2):
     assert subprocess.check_output(command, text=True, timeout=60) == "0 0 0 0 0\n" * 2
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_no_mix_of_null_pointers_and_stale_handles_crashes_the_host(seed, tmp_path):
+    command = [
+        sys.executable,
+        Path(__file__).with_name("misuse.py"),
+        ROOT / "build",
+        str(seed),
+        "20000",
+    ]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    last = result.stdout.splitlines()[-1]
+    assert result.returncode == 0, last
+    assert int(last.removesuffix(" functions succeeded")) > 350
+
+
 def test_a_tail_launch_follows_all_that_its_grid_started(run):
     assert run("nest-launches").stdout == "12376\n"
 
