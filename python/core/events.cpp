@@ -32,7 +32,11 @@ template <class Kind> using Handler = std::optional<std::function<nb::object(Kin
 template <class Kind> std::function<void(const Kind&)> orNone(const Handler<Kind>& handler) {
   if (!handler)
     return nullptr;
-  return *handler;
+  // What the handler returns is a Python object, and dropping it needs the lock too.
+  return [call = *handler](const Kind& event) {
+    const nb::gil_scoped_acquire locked;
+    call(event);
+  };
 }
 
 void bindPlaces(nb::module_& module) {

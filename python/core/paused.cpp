@@ -20,7 +20,7 @@ WarpId idOf(const Warp& warp) {
 /// Refuses a call from another thread, or from an event's handler, while the launch moves.
 class Paused {
 public:
-  /// `moved` is called after each move, and keeps the buffers alive.
+  /// `moved` is called after each move.
   Paused(const Kernel& kernel, LaunchOptions options, const std::vector<nb::bytes>& arguments,
          std::function<void()> moved)
       : moved_(std::move(moved)) {
@@ -28,6 +28,12 @@ public:
     const std::vector<Argument> packed = argumentsOf(arguments);
     const nb::gil_scoped_release unlocked;
     launch_.emplace(kernel, options, packed);
+  }
+
+  /// The launch's own thread may need the lock to end, to print or to drop a handler.
+  ~Paused() {
+    const nb::gil_scoped_release unlocked;
+    launch_.reset();
   }
 
   PausedLaunch& atRest() {
@@ -183,7 +189,7 @@ void bindQueries(nb::class_<Paused>& paused) {
 
 void bindPaused(nb::module_& module) {
   bindStates(module);
-  nb::class_<Paused> paused(module, "PausedLaunch",
+  nb::class_<Paused> paused(module, "PausedLaunch", nb::dynamic_attr(),
                             "A launch that moves only when told to. `Kernel.start` makes one.");
   paused.def(nb::init<const Kernel&, LaunchOptions, const std::vector<nb::bytes>&,
                       std::function<void()>>());

@@ -1,6 +1,7 @@
 """Devices, and the modules and kernels on them."""
 
 import ctypes
+import functools
 import math
 import operator
 import os
@@ -22,6 +23,17 @@ from ._types import dtype_of
 
 Size = int | np.integer[Any] | Iterable[SupportsIndex]
 StrPath = str | os.PathLike[str]
+
+
+class _Callbacks:
+    """Keeps functions alive for native code, which gets `weak` references to them.
+
+    The garbage collector cannot see native references, so a cycle through one would never be freed.
+    """
+
+    def __init__(self, *functions: Callable[..., object] | None) -> None:
+        self._strong = [None if each is None else functools.partial(each) for each in functions]
+        self.weak: list[Any] = [each and weakref.proxy(each) for each in self._strong]
 
 
 class Device:
@@ -67,12 +79,13 @@ class Device:
             launches=only_launches,
             blocks=only_blocks,
         )
-        options.listen(output or _print_output, on_finding or _print_finding)
+        self._listeners = _Callbacks(output or _print_output, on_finding or _print_finding)
+        options.listen(*self._listeners.weak)
         self.model = options.model
         self._analysed = options.analysis.check or options.analysis.profile
         self._native = _core.Device(options)
         self._running: set[Arguments] = set()
-        self._subscriptions: dict[object, _core.Subscription] = {}
+        self._subscriptions: dict[object, tuple[_core.Subscription, _Callbacks]] = {}
         self._inherited = False
         _devices.add(self)
 
@@ -128,8 +141,8 @@ class Device:
         """
         self._require_idle()
         key = object()
-        handlers = instruction, branch, barrier, memory
-        self._subscriptions[key] = _core.Subscription(self._native, *handlers)
+        handlers = _Callbacks(instruction, branch, barrier, memory)
+        self._subscriptions[key] = _core.Subscription(self._native, *handlers.weak), handlers
         return Subscription(self, key)
 
     def _require_idle(self) -> None:
@@ -253,7 +266,10 @@ class Kernel:
         """Stops before the first instruction. Arrays are brought up to date at every stop."""
         options = _launch_options(grid, block, shared_bytes, cluster)
         prepared = self._prepare(arguments)
-        return _core.PausedLaunch(self._native, options, prepared.packed, prepared.copy_back)
+        moved = _Callbacks(prepared.copy_back)
+        paused = _core.PausedLaunch(self._native, options, prepared.packed, *moved.weak)
+        vars(paused)["_needs"] = self.device, moved
+        return paused
 
     def _prepare(self, values: Sequence[object]) -> Arguments:
         if self.device._inherited:

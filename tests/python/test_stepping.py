@@ -1,6 +1,8 @@
+import gc
 import os
 import signal
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -41,6 +43,39 @@ def test_memory_events_have_addresses_and_values(device, saxpy):
     assert (store.addresses - y.address).tolist() == list(range(0, 128, 4))
     assert store.values[0].astype(np.uint32).view(np.float32).tolist() == list(range(0, 64, 2))
     assert store.previous.shape == (0, 32)
+
+
+def test_a_handler_may_return_anything(python, root):
+    code = f"""if True:
+        import vgpu
+        device = vgpu.Device()
+        saxpy = device.load_file("{root}/samples/saxpy/saxpy.ptx").kernel("saxpy")
+        x = device.zeros(64)
+        with device.subscribe(memory=lambda event: event.values, instruction=lambda event: [event]):
+            saxpy.launch(64, 2, x, x, block=64)
+        print("done")"""
+    assert python("-X", "dev", "-c", code) == "done\n"
+
+
+def test_a_tool_whose_methods_listen_to_its_own_device_is_freed(make_kernel):
+    class Tool:
+        def __init__(self):
+            self.heard = 0
+            self.device = vgpu.Device(output=self.listen, on_finding=self.listen)
+            self.device.subscribe(instruction=self.listen)
+            self.paused = make_kernel("", on=self.device).start()
+
+        def listen(self, _):
+            self.heard += 1
+
+    tool = Tool()
+    gc.collect()
+    tool.paused.step()
+    assert tool.heard == 1
+    device = weakref.ref(tool.device)
+    del tool
+    gc.collect()
+    assert device() is None
 
 
 def test_a_handlers_exception_ends_the_launch(device, make_kernel):
