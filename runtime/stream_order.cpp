@@ -8,6 +8,9 @@
 namespace vgpu::rt {
 namespace {
 
+/// Every operation's clock has an entry for each.
+constexpr size_t kMostTracks = 256;
+
 constinit thread_local const MomentScope* innermost = nullptr;
 
 } // namespace
@@ -20,9 +23,11 @@ void StreamClock::join(const StreamClock& other) {
 
 StreamOrder::Track StreamOrder::openTrack() {
   const std::lock_guard lock(mutex_);
-  // Clocks stay short in a program that makes streams over and over.
+  // Clocks stay short in a program that makes streams over and over. If it never waits for them, a
+  // new stream comes to count as following a destroyed one, which can only hide a race.
   for (const Track& track : tracks_)
-    if (track.use_count() == 1 && host_[*track] == issued_[*track])
+    if (track.use_count() == 1 &&
+        (host_[*track] == issued_[*track] || tracks_.size() >= kMostTracks))
       return track;
   issued_.counts.push_back(0);
   return tracks_.emplace_back(std::make_shared<size_t>(tracks_.size()));

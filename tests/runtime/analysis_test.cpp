@@ -1,3 +1,4 @@
+#include "runtime/stream_order.h"
 #include "vgpu/vgpu.h"
 
 #include <catch2/catch_test_macros.hpp>
@@ -47,4 +48,11 @@ TEST_CASE("a bad access is both an error and a finding", "[runtime][check]") {
 
   CHECK_THROWS_AS(kernel.launch({}, {device.allocate(8)}), Error);
   CHECK(device.findings().at(0).kind == "out-of-bounds");
+}
+
+TEST_CASE("clocks stay short though the host never waits for its streams", "[check]") {
+  vgpu::rt::StreamOrder order;
+  for (uint64_t stream = 0; stream < 1000; ++stream)
+    order.advance(stream, order.openTrack(), {});
+  CHECK(order.tracks() == 256);
 }
