@@ -40,7 +40,7 @@ std::vector<Argument> argumentsFor(const KernelInfo& kernel, const Buffer& buffe
 
 /// The text's length picks the launch's shape and what observes it.
 void execute(std::string_view text) {
-  constexpr std::array<Dim3, 5> kBlocks{{{32}, {128}, {33}, {7, 5, 2}, {128}}};
+  constexpr std::array<Dim3, 5> kBlocks{{{32}, {128}, {33}, {7, 5, 2}, {16, 4}}};
   const size_t choice = text.size();
   const Device device =
       quietDevice({.check = choice % 4 == 1, .profile = choice % 4 == 2}, choice % 3);
