@@ -43,4 +43,6 @@ void bindDevices(nb::module_& module);
 void bindEvents(nb::module_& module);
 void bindPaused(nb::module_& module);
 
+void closePausedLaunches();
+
 } // namespace vgpu::python

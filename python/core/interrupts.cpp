@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <csignal>
+#include <pthread.h>
 #include <sys/syscall.h>
+#include <thread>
 #include <unistd.h>
 
 namespace vgpu::python {
@@ -13,6 +15,14 @@ namespace {
 // A process has one handler for a signal, so this cannot belong to a device.
 std::atomic<bool> interrupted = false;
 struct sigaction pythonAction;
+
+std::atomic<bool> exiting = false;
+std::atomic<int> otherListeners = 0;
+// A forked child has only the thread that forked.
+[[maybe_unused]] const int forkHandler =
+    pthread_atfork(nullptr, nullptr, [] { otherListeners = 0; });
+
+bool isMainThread() { return syscall(SYS_gettid) == getpid(); }
 
 void noteInterrupt(int signal) {
   pythonAction.sa_handler(signal);
@@ -26,10 +36,14 @@ bool callsPlainFunction(const struct sigaction& action) {
 
 } // namespace
 
-InterruptListener::InterruptListener() {
+InterruptListener::InterruptListener() : onMainThread_(isMainThread()) {
+  if (!onMainThread_) {
+    runSignalHandlers();
+    ++otherListeners;
+    return;
+  }
   struct sigaction action = {};
-  if (syscall(SYS_gettid) == getpid())
-    sigaction(SIGINT, nullptr, &action);
+  sigaction(SIGINT, nullptr, &action);
   listens_ = callsPlainFunction(action);
   // An event's handler may itself start a launch.
   if (!listens_ || action.sa_handler == noteInterrupt)
@@ -41,15 +55,30 @@ InterruptListener::InterruptListener() {
 }
 
 InterruptListener::~InterruptListener() {
+  if (!onMainThread_)
+    --otherListeners;
   if (installed_)
     sigaction(SIGINT, &pythonAction, nullptr);
 }
 
-bool InterruptListener::heard() const { return listens_ && interrupted; }
+bool InterruptListener::heard() const {
+  return onMainThread_ ? listens_ && interrupted : exiting.load();
+}
 
 void runSignalHandlers() {
+  if (exiting && !isMainThread()) {
+    PyErr_SetNone(PyExc_SystemExit);
+    throw nanobind::python_error();
+  }
   if (PyErr_CheckSignals() != 0)
     throw nanobind::python_error();
+}
+
+void stopOtherThreads() {
+  exiting = true;
+  const nanobind::gil_scoped_release unlocked;
+  while (otherListeners > 0)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 } // namespace vgpu::python

@@ -1,10 +1,11 @@
-// Lets Ctrl-C reach a launch. Python's own handler only leaves a note for the main thread, which
-// cannot read it while it runs a kernel.
+// Lets Ctrl-C and the interpreter's exit reach a launch. Python's own handler only leaves a note
+// for the main thread, which cannot read it while it runs a kernel.
 #pragma once
 
 namespace vgpu::python {
 
-/// While it lives on the main thread, SIGINT is noticed here too. On others it does nothing.
+/// While it lives on the main thread, SIGINT is noticed here too. On others the exit is.
+/// Make and drop it with the GIL held.
 class InterruptListener {
 public:
   InterruptListener();
@@ -15,11 +16,16 @@ public:
   bool heard() const;
 
 private:
+  bool onMainThread_;
   bool listens_ = false;
   bool installed_ = false;
 };
 
-/// Runs Python's signal handlers, and throws what they raise.
+/// Runs Python's signal handlers, and throws what they raise, or SystemExit after the call below.
 void runSignalHandlers();
+
+/// Stops the launches of daemon threads, and waits for them. Python would end those threads in the
+/// middle of our code, which aborts the process.
+void stopOtherThreads();
 
 } // namespace vgpu::python

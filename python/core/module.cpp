@@ -1,5 +1,6 @@
 // The extension module vgpu._core. The classes that users hold are in python/vgpu, over this.
 #include "python/core/bindings.h"
+#include "python/core/interrupts.h"
 
 #include <dlfcn.h>
 
@@ -89,7 +90,7 @@ nb::str describeRecord(nb::handle record) {
 
 NB_MODULE(_core, module) {
   using namespace vgpu::python;
-  // A handler that refers to its own device keeps both until the process ends, which is no bug.
+  // What a daemon thread or a forked child holds is never freed, which is no bug.
   nb::set_leak_warnings(false);
   module.def("version", [] { return VGPU_VERSION; });
   module.def("open_own_library", openOwnLibrary, "name"_a);
@@ -97,4 +98,9 @@ NB_MODULE(_core, module) {
   bindDevices(module);
   bindEvents(module);
   bindPaused(module);
+  // Later than this, no other thread may take the GIL.
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    stopOtherThreads();
+    closePausedLaunches();
+  }));
 }

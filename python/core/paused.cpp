@@ -6,6 +6,9 @@
 
 #include <nanobind/stl/variant.h>
 
+#include <set>
+#include <unistd.h>
+
 namespace vgpu::python {
 namespace {
 
@@ -26,17 +29,23 @@ public:
       : moved_(std::move(moved)) {
     options.watch = [this](const Progress&) { return !interrupt_ || !interrupt_->heard(); };
     const std::vector<Argument> packed = argumentsOf(arguments);
-    const nb::gil_scoped_release unlocked;
-    launch_.emplace(kernel, options, packed);
+    {
+      const nb::gil_scoped_release unlocked;
+      launch_ = std::make_unique<PausedLaunch>(kernel, options, packed);
+    }
+    open_.insert(this);
   }
+  ~Paused() { close(); }
 
-  /// The launch's own thread may need the lock to end, to print or to drop a handler.
-  ~Paused() {
-    const nb::gil_scoped_release unlocked;
-    launch_.reset();
+  static void closeAll() {
+    while (!open_.empty())
+      (*open_.begin())->close();
   }
 
   PausedLaunch& atRest() {
+    if (!launch_ || process_ != getpid())
+      throw Error(ErrorKind::InvalidArgument,
+                  "the paused launch ended when Python forked or exited");
     if (interrupt_)
       throw Error(ErrorKind::InvalidArgument, "the paused launch is moving; wait for it to stop");
     return *launch_;
@@ -66,9 +75,21 @@ public:
   }
 
 private:
+  void close() {
+    open_.erase(this);
+    const PausedLaunch* launch = launch_.release();
+    // Its thread stays with the parent of a fork. It may need the GIL to print or drop a handler.
+    if (process_ == getpid()) {
+      const nb::gil_scoped_release unlocked;
+      delete launch;
+    }
+  }
+
+  static inline std::set<Paused*> open_; // The GIL guards it.
+  pid_t process_ = getpid();
   std::function<void()> moved_;
   std::optional<InterruptListener> interrupt_; ///< Set while it moves.
-  std::optional<PausedLaunch> launch_;
+  std::unique_ptr<PausedLaunch> launch_;
 };
 
 nb::bytes bytesOf(const std::vector<std::byte>& bytes) {
@@ -196,5 +217,7 @@ void bindPaused(nb::module_& module) {
   bindMoves(paused);
   bindQueries(paused);
 }
+
+void closePausedLaunches() { Paused::closeAll(); }
 
 } // namespace vgpu::python

@@ -130,3 +130,26 @@ def test_ctrl_c_leaves_a_paused_launch_usable(make_kernel):
     with pytest.raises(KeyboardInterrupt):
         paused.resume()
     assert paused.state().groups[0].location.opcode == "bra"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "paused = kernel.start(); paused.step()",
+        "in_background(kernel.launch)",
+        "in_background(kernel.start().resume)",
+        "paused = kernel.start(); os.fork() and os.wait()[1] and sys.exit(1)",
+    ],
+)
+def test_python_exits_while_a_launch_is_under_way(python, ending):
+    code = f"""if True:
+        import os, sys, threading, vgpu
+        device, started = vgpu.Device(), threading.Event()
+        kernel = device.load(".entry k() {{ again: bra again; }}").kernel("k")
+        device.subscribe(instruction=lambda event: started.set())
+        def in_background(work):
+            threading.Thread(target=work, daemon=True).start()
+            started.wait()
+        {ending}
+        print("ends")"""
+    assert python("-c", code).endswith("ends\n")
