@@ -123,6 +123,7 @@ std::string chooseSymbol(const std::vector<std::string>& symbols, std::string_vi
 }
 
 Module loadCode(const Device::State& device, rt::Code code) {
+  device.context->birth().refuseIfInherited();
   rt::ManagedVariables managed;
   return Module(std::make_shared<Module::State>(
       std::make_shared<rt::Module>(device.context, std::move(code), managed)));
@@ -130,6 +131,15 @@ Module loadCode(const Device::State& device, rt::Code code) {
 
 void writeToStandardOutput(std::string_view printed) {
   std::fwrite(printed.data(), 1, printed.size(), stdout);
+}
+
+std::shared_ptr<rt::Context> contextFor(const DeviceOptions& options) {
+  return {new rt::Context(std::make_shared<rt::Hardware>(options, 1), 0,
+                          options.output ? options.output : writeToStandardOutput),
+          [](const rt::Context* context) {
+            if (!context->birth().inherited())
+              delete context;
+          }};
 }
 
 } // namespace
@@ -156,6 +166,7 @@ void Kernel::check(const LaunchOptions& options) const { checkedShape(state_->ke
 rt::Launch rt::prepareLaunch(const vgpu::Kernel& kernel, const LaunchOptions& options,
                              const std::vector<Argument>& arguments) {
   const vgpu::Kernel::State& state = kernel.state();
+  state.kernel.module().context().birth().refuseIfInherited();
   Launch launch{state.kernel, checkedShape(state.kernel, options), pack(state, arguments)};
   launch.shape.cooperative = true; // After the check: blocks need not fit the device at once.
   return launch;
@@ -204,12 +215,10 @@ Buffer Module::variable(std::string_view name) const {
 }
 
 Device::Device(const DeviceOptions& options)
-    : state_(std::make_shared<State>(
-          std::make_shared<rt::Context>(std::make_shared<rt::Hardware>(options, 1), 0,
-                                        options.output ? options.output : writeToStandardOutput))) {
-}
+    : state_(std::make_shared<State>(contextFor(options))) {}
 
 Buffer Device::allocate(size_t size, std::string_view name) const {
+  state_->context->birth().refuseIfInherited();
   const rt::Lease lease = state_->context->hardware().memory().allocate(
       {.size = size, .name = name.empty() ? "" : text("buffer '", name, "'"), .zeroed = true});
   return Buffer(std::make_shared<Buffer::State>(state_->context, lease, *lease,

@@ -1,6 +1,7 @@
 // What the modules of one program share on a device, and the running of their launches.
 #pragma once
 
+#include "runtime/birth.h"
 #include "runtime/hardware.h"
 #include "runtime/host_functions.h"
 #include "runtime/module.h"
@@ -48,6 +49,8 @@ public:
   const vm::HostFunctions& hostFunctions() const { return hostFunctions_; }
 
   /// Runs the launch, and those that it starts, on the calling thread and the device's workers.
+  const Birth& birth() const { return birth_; }
+
   /// `watch` is as in LaunchOptions.
   void run(const Launch& launch, const Watch& watch = {});
   std::vector<RunningLaunch> running() const;
@@ -63,6 +66,7 @@ private:
   void runWithChildren(const Launch& launch, Run& run);
   void runGrid(const Launch& launch, Run& run, DeviceWork& children);
 
+  Birth birth_;
   std::shared_ptr<Hardware> hardware_;
   unsigned device_;
   DeviceHeap heap_;

@@ -7,7 +7,6 @@
 #include <nanobind/stl/variant.h>
 
 #include <set>
-#include <unistd.h>
 
 namespace vgpu::python {
 namespace {
@@ -43,9 +42,8 @@ public:
   }
 
   PausedLaunch& atRest() {
-    if (!launch_ || process_ != getpid())
-      throw Error(ErrorKind::InvalidArgument,
-                  "the paused launch ended when Python forked or exited");
+    if (!launch_)
+      throw Error(ErrorKind::InvalidArgument, "the paused launch ended when Python exited");
     if (interrupt_)
       throw Error(ErrorKind::InvalidArgument, "the paused launch is moving; wait for it to stop");
     return *launch_;
@@ -77,16 +75,13 @@ public:
 private:
   void close() {
     open_.erase(this);
-    const PausedLaunch* launch = launch_.release();
-    // Its thread stays with the parent of a fork. It may need the GIL to print or drop a handler.
-    if (process_ == getpid()) {
-      const nb::gil_scoped_release unlocked;
-      delete launch;
-    }
+    std::unique_ptr<PausedLaunch> launch = std::move(launch_);
+    // Its thread may need the GIL, to print or to drop a handler.
+    const nb::gil_scoped_release unlocked;
+    launch.reset();
   }
 
   static inline std::set<Paused*> open_; // The GIL guards it.
-  pid_t process_ = getpid();
   std::function<void()> moved_;
   std::optional<InterruptListener> interrupt_; ///< Set while it moves.
   std::unique_ptr<PausedLaunch> launch_;

@@ -1,6 +1,5 @@
 """Devices, and the modules and kernels on them."""
 
-import ctypes
 import functools
 import math
 import operator
@@ -86,8 +85,6 @@ class Device:
         self._native = _core.Device(options)
         self._running: set[Arguments] = set()
         self._subscriptions: dict[object, tuple[_core.Subscription, _Callbacks]] = {}
-        self._inherited = False
-        _devices.add(self)
 
     def zeros(self, shape: Size, dtype: DTypeLike = np.float32, name: str = "") -> Buffer:
         """Diagnostics call the buffer by `name`."""
@@ -151,19 +148,6 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<vgpu.Device {self.model}>"
-
-
-_devices: weakref.WeakSet[Device] = weakref.WeakSet()
-
-
-def _abandon_inherited_devices() -> None:
-    """Their threads stay with the parent, so here they can neither run nor be shut down."""
-    for device in _devices:
-        device._inherited = True
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(device._native))
-
-
-os.register_at_fork(after_in_child=_abandon_inherited_devices)
 
 
 class Subscription:
@@ -272,8 +256,6 @@ class Kernel:
         return paused
 
     def _prepare(self, values: Sequence[object]) -> Arguments:
-        if self.device._inherited:
-            raise Error("this device was made before the process forked; make a new one")
         if len(values) != len(self._parameters):
             types = ", ".join(parameter.type for parameter in self._parameters)
             raise TypeError(

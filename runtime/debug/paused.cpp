@@ -66,6 +66,7 @@ struct PausedLaunch::State final : rt::Conductor {
   }
 
   Session& open() {
+    birth.refuseIfInherited();
     if (!session)
       throw badInput("the launch has been finished");
     return *session;
@@ -76,6 +77,7 @@ struct PausedLaunch::State final : rt::Conductor {
     return {open().symbols(), {warp, lane}};
   }
 
+  rt::Birth birth;
   rt::Launch launch;
   debug::Breakpoints breakpoints;
   std::promise<std::pair<const vm::Machine*, const vm::Launch*>> opening;
@@ -115,8 +117,17 @@ PausedLaunch::PausedLaunch(const Kernel& kernel, const LaunchOptions& options,
                            const std::vector<Argument>& arguments)
     : state_(std::make_unique<State>(kernel, options, arguments)) {}
 PausedLaunch::PausedLaunch(PausedLaunch&&) noexcept = default;
-PausedLaunch& PausedLaunch::operator=(PausedLaunch&&) noexcept = default;
-PausedLaunch::~PausedLaunch() = default;
+
+PausedLaunch& PausedLaunch::operator=(PausedLaunch&& other) noexcept {
+  PausedLaunch taken(std::move(other));
+  state_.swap(taken.state_);
+  return *this;
+}
+
+PausedLaunch::~PausedLaunch() {
+  if (state_ && state_->birth.inherited())
+    std::ignore = state_.release();
+}
 
 Stop PausedLaunch::stop() const {
   return state_->session ? state_->session->stop() : state_->finalStop;
@@ -130,7 +141,7 @@ Stop PausedLaunch::resumeBack() { return state_->open().resumeBack(); }
 void PausedLaunch::finish() {
   if (!state_->session)
     return;
-  Session& session = *state_->session;
+  Session& session = state_->open();
   state_->breakpoints.all.clear();
   while (!session.timeline().over())
     if (session.resume().reason == StopReason::Interrupted)

@@ -3,7 +3,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
 
 using Catch::Matchers::ContainsSubstring;
 using namespace vgpu;
@@ -133,4 +135,24 @@ TEST_CASE("devices work side by side and cannot reach each other", "[api][concur
   CHECK(one.values.read<int>() == Ints{10001, 10002, 10003});
   CHECK(other.values.read<int>() == one.values.read<int>());
   CHECK(errorOf([&] { one.scale.launch({}, {other.values, 1}); }).code == "out-of-bounds");
+}
+
+TEST_CASE("a forked child is refused its parent's device, and can drop it", "[api]") {
+  std::optional<Kernel> kernel = Device({.threads = 2}).load(".entry k() { ret; }").kernel("k");
+  const LaunchOptions options{.grid = {100000}, .watch = [](const Progress&) { return true; }};
+  kernel->launch(options, {});
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    try {
+      kernel->launch(options, {});
+    } catch (const Error& error) {
+      kernel.reset();
+      _exit(std::string_view(error.what()).find("forked") == std::string_view::npos ? 1 : 0);
+    }
+    _exit(2);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
