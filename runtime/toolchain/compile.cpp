@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/Regex.h>
 #include <llvm/Support/StringSaver.h>
 
 #include <fcntl.h>
@@ -34,7 +35,33 @@ Words flagsOnFirstLine(const std::string& source) {
   return {flags.begin(), flags.end()};
 }
 
+/// nvcc hands a file's path to a shell in double quotes, and its name to tools in lists.
+void refuseNameThatNvccMisreads(const std::string& file) {
+  const std::string path = file + " " + fs::canonical(file).string();
+  size_t bad = path.find_first_of("\"$`\\\n");
+  if (bad == std::string::npos && isSource(file))
+    bad = file.find(',', file.rfind('/') + 1);
+  if (bad != std::string::npos)
+    throw badInput("nvcc cannot safely take '{0}': rename it, so that its path has no '{1}'", file,
+                   path[bad]);
+}
+
+/// Kernels alone may come from anyone, and other flags can have nvcc run any command.
+void refuseFlagsThatRunCommands(const std::string& source) {
+  const llvm::Regex harmless(
+      "^(-[DUIOGgl]|--?(std|arch|gencode|code|rdc|fmad|ftz|prec-|maxrregcount|"
+      "use_fast_math|extended-lambda|expt-|default-stream)|[[:alnum:]./])"
+      "[][:alnum:]_=.,/+[-]*$");
+  for (const std::string& flag : flagsOnFirstLine(source))
+    if (!harmless.match(flag))
+      throw badInput("{0}:1: a module may not give nvcc '{1}'; only a whole program may", source,
+                     flag);
+}
+
 Words nvccCommand(const Words& arguments) {
+  for (const std::string& argument : arguments)
+    if (std::error_code tooLong; fs::is_regular_file(argument, tooLong))
+      refuseNameThatNvccMisreads(argument);
   Words command = {findNvcc()};
   llvm::append_range(command, arguments);
   for (const std::string& source : llvm::make_filter_range(arguments, isSource))
@@ -132,6 +159,7 @@ bool isSource(const std::string& argument) {
 std::string compileProgram(const Words& arguments) { return compile(arguments, ""); }
 
 std::string compileToPtx(const std::string& source, const Words& flags) {
+  refuseFlagsThatRunCommands(source);
   Words arguments = {source.starts_with('-') ? "./" + source : source, "-ptx"};
   if (!llvm::is_contained(flags, "-G"))
     arguments.emplace_back("-lineinfo");

@@ -71,6 +71,27 @@ def test_a_program_keeps_the_system_libraries_that_the_static_runtime_brings(wor
     work.vgpu("run", "app.cu", status=7)
 
 
+@pytest.mark.parametrize("shape", [[], ["--block", "1"]])
+@pytest.mark.parametrize("name", ['a"; touch ran; ".cu', "$(touch ran)/a.cu", "`touch ran`.cu"])
+def test_a_sources_name_is_never_run(work, name, shape):
+    work.write(name, "__global__ void k() {} int main() {}")
+    assert "rename it" in work.refusal("run", name, *shape)
+    assert not (work / "ran").exists()
+
+
+@pytest.mark.parametrize("flags", ["-Xcompiler '$(touch ran)'", "-DA='`touch ran`'", "-ccbin=./cc"])
+def test_a_module_cannot_have_nvcc_run_a_command(work, flags):
+    work.write("k.cu", f"// nvcc: -DN=2 -gencode arch=compute_80,code=[sm_80] {flags}\n")
+    assert "a module may not give nvcc" in work.refusal("info", "k.cu")
+    assert not (work / "ran").exists()
+
+
+def test_a_module_may_choose_how_it_is_compiled(work):
+    first = "// nvcc: -DN=2 -I ../include --use_fast_math -std=c++20 -arch=sm_80\n"
+    work.write("Smith, J/k.cu", first + "__global__ void k(float* x) { *x = N; }")
+    assert "[2]" in work.vgpu("run", "Smith, J/k.cu", "--block", "1", "x=f32:1").stdout
+
+
 def test_a_compile_error_is_bad_input(work):
     work.write("bad.cu", "int main() { return undeclared; }")
     assert "undeclared" in work.refusal("run", "bad.cu")
