@@ -33,7 +33,8 @@ std::string_view cleanText(const Source& source) {
 std::string printable(std::string_view text) {
   std::string result(text);
   std::ranges::replace_if(
-      result, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; }, '?');
+      result, [](unsigned char c) { return (c < ' ' && c != '\t' && c != '\n') || c == 0x7F; },
+      '?');
   return result;
 }
 
@@ -89,11 +90,11 @@ std::string SourceText::render(const Diagnostic& diagnostic) const {
       diagnostic.message + (diagnostic.code.empty() ? "" : " [" + diagnostic.code + "]");
   const llvm::SourceMgr manager;
   llvm::SMDiagnostic(manager, {}, "", static_cast<int>(place.line), static_cast<int>(before),
-                     llvm::SourceMgr::DK_Error, message, printable(line), marked)
+                     llvm::SourceMgr::DK_Error, message, line, marked)
       .print(nullptr, stream, /*ShowColors=*/false);
   for (const std::string& note : diagnostic.notes)
     stream << "note: " << note << '\n';
-  return result;
+  return printable(result);
 }
 
 } // namespace vgpu::ptx

@@ -195,3 +195,9 @@ def test_help_has_examples(work, command):
 
 def test_version(work):
     assert work.vgpu("--version").stdout.startswith("vgpu 0.")
+
+
+def test_a_diagnostic_passes_no_control_character_to_the_terminal(work):
+    work.write("k.ptx", '.file 1 "\x1b[2J.cu"\n.entry k() {\n.loc 1 3 1\ntrap; /*\x07*/ }')
+    message = work.vgpu("run", "k.ptx", status=1).stderr
+    assert "compiled from ?[2J.cu:3" in message and "/*?*/" in message
