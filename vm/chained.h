@@ -205,13 +205,14 @@ constexpr LaneKernel ignoringNanBits(LaneKernel kernel, const LaneKernel* loose 
 }
 
 /// The kernel that stands for this one in a chain.
-inline const LaneKernel& asLinked(const LaneKernel& kernel) {
-  return kernel.loose ? *kernel.loose : kernel;
+inline const LaneKernel* asLinked(const LaneKernel* kernel) {
+  return kernel->loose ? kernel->loose : kernel;
 }
 
 /// Null if the kernel cannot be a link.
 inline const ChainLinks* linksOf(const LaneKernel& kernel) {
-  return asLinked(kernel).links ? &asLinked(kernel).links() : nullptr;
+  const auto links = asLinked(&kernel)->links;
+  return links ? &links() : nullptr;
 }
 
 } // namespace vgpu::vm

@@ -42,7 +42,7 @@ private:
   void hold(Step step) {
     const Width width = linksOf(*step.kernel)->width;
     // A chain runs in one mode of the host. Of narrow links, only those of f32 can tell which.
-    const bool flushes = asLinked(*step.kernel).hostFlushes;
+    const bool flushes = asLinked(step.kernel)->hostFlushes;
     const bool minds = step.kernel->ignoresNanBits;
     if (width != width_ || held_.size() == kMostLinks || (minds && hostFlushes_ == !flushes))
       flush();

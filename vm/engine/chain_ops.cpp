@@ -231,7 +231,7 @@ template <Handler Run> const Op* runUnlessPatterned(const Op* op, Executor& x) {
 }
 
 template <Handler Run> Handler handlerFor(std::span<const Step> steps) {
-  if (std::ranges::any_of(steps, [](const Step& s) { return asLinked(*s.kernel).hostFlushes; }))
+  if (std::ranges::any_of(steps, [](const Step& s) { return asLinked(s.kernel)->hostFlushes; }))
     return runFlushing<Run>;
   return std::ranges::all_of(steps, &Step::hasPatternRule) ? runUnlessPatterned<Run> : Run;
 }

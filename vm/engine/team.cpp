@@ -27,9 +27,11 @@ void Team::keepFirst(unsigned count, Path& path) const {
   const LaneMask lanes = (1U << sharers * (kWarpSize / shape.abreast)) - 1;
   const WarpMask shared = sharers == 0 ? 0 : warpsOf(whole + shape.abreast) & ~warpsOf(whole);
   path.warps &= warpsOf(whole) | shared;
-  for (const unsigned warp : Warps{path.warps & shared})
-    if ((path.lanes[warp] &= lanes) == 0)
+  for (const unsigned warp : Warps{path.warps & shared}) {
+    path.lanes[warp] &= lanes;
+    if (path.lanes[warp] == 0)
       path.warps &= ~(WarpMask{1} << warp);
+  }
 }
 
 Team::Team(TeamShape teamShape, Target target)
