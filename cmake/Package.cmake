@@ -16,6 +16,8 @@ endfunction()
 set(libraries vgpu_shared vgpu_hook vgpu_clock cuda cudart cublas cublasLt)
 # `vgpu exec` puts `lib` on the search path of other programs, so our dependencies lie below it.
 set(rpath $ORIGIN/../lib:$ORIGIN/../lib/vgpu)
+# With `lib` on its own path, `vgpu test --driver libcuda.so.1` would take ours for the card's.
+set(command_rpath $ORIGIN/../lib/vgpu)
 
 set_target_properties(vgpu_command PROPERTIES EXPORT_NAME command)
 set_target_properties(vgpu_shared PROPERTIES EXPORT_NAME vgpu)
@@ -23,6 +25,7 @@ set_target_properties(vgpu_shared PROPERTIES EXPORT_NAME vgpu)
 # which have the loader search the working folder.
 set_target_properties(vgpu_command ${libraries} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${rpath} INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(vgpu_command PROPERTIES INSTALL_RPATH ${command_rpath})
 target_compile_features(vgpu_shared INTERFACE cxx_std_20)
 # A linker with a sysroot of its own does not follow that RPATH to our dependencies.
 target_link_options(vgpu_shared INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
@@ -39,7 +42,7 @@ if(VGPU_BUNDLE_LIBRARIES)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION lib/vgpu
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|util|pthread|gcc_s)\\.so")
 endif()
-set_installed_rpath(vgpu_command bin ${rpath})
+set_installed_rpath(vgpu_command bin ${command_rpath})
 foreach(library IN ITEMS vgpu_shared ${libraries})
   set_installed_rpath(${library} lib ${rpath})
 endforeach()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -160,6 +161,12 @@ def test_the_same_tests_run_on_a_driver(work):
     samples = [work.root / "samples/saxpy", work.root / "samples/reduce"]
     assert "2 passed" in work.vgpu("test", "--driver", driver, *samples).stdout
     assert "cannot load" in work.vgpu("test", "--driver", "absent.so", *samples, status=2).stdout
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a card")
+def test_without_a_card_no_test_passes_on_its_driver(saxpy):
+    result = saxpy.run("sh", "-c", '! "$0" test --driver libcuda.so.1', saxpy.command)
+    assert "0 passed" in result.stdout
 
 
 def test_a_program_is_judged_by_its_output(work):
