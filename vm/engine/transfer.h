@@ -3,6 +3,8 @@
 
 #include "vm/engine/access.h"
 
+#include <atomic>
+
 namespace vgpu::vm {
 
 /// Moves N elements for each lane of one warp, between memory and N registers.
@@ -32,6 +34,15 @@ template <class Element, unsigned N, bool Store> struct Mover {
 #pragma GCC unroll 4
     for (unsigned index = 0; index < N; ++index)
       move<Element>(lanes[index][lane], memory + index * sizeof(Element));
+  }
+
+  /// For a store by part of a warp. That is how a lock is released or a flag raised while another
+  /// worker's atomics poll it, so the host must not split or repeat it.
+  [[gnu::always_inline]] void publish(size_t lane, std::byte* memory) const {
+#pragma GCC unroll 4
+    for (unsigned index = 0; index < N; ++index)
+      std::atomic_ref(reinterpret_cast<Element*>(memory)[index])
+          .store(static_cast<Element>(lanes[index][lane]), std::memory_order_relaxed);
   }
 
   /// `Run` lanes whose addresses are `Stride` apart.
@@ -90,7 +101,7 @@ template <unsigned Run, int Stride, class Mover>
     mover.enter(warp);
     if (Mover::kStore && masks[warp] != kAllLanes) {
       for (const unsigned lane : Lanes{masks[warp]})
-        mover.one(lane, memory + offsets[lane]);
+        mover.publish(lane, memory + offsets[lane]);
     } else if constexpr (Run == 1) {
       mover.scattered(memory, offsets);
     } else {
