@@ -6,7 +6,7 @@
 namespace vgpu::python {
 namespace {
 
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<WithoutGil>;
 template <class Byte> using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 Dim3 toDim3(const Triple& size) { return std::make_from_tuple<Dim3>(size); }
@@ -40,7 +40,7 @@ void launch(const Kernel& kernel, LaunchOptions options, const std::vector<nb::b
     return !interrupt.heard() && (!timeout || progress.elapsed.count() < *timeout);
   };
   try {
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     kernel.launch(options, arguments);
   } catch (const Error&) {
     runSignalHandlers();
@@ -127,14 +127,14 @@ void readBuffer(const Buffer& buffer, const Bytes<uint8_t>& into) {
 
 Module load(const Device& device, const nb::bytes& image, std::string_view name) {
   const std::string_view contents(image.c_str(), image.size());
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return device.load(contents, name);
 }
 
 Module loadFile(const Device& device, const nb::bytes& path,
                 const std::vector<std::string>& flags) {
   const std::string file = stringOf(path);
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return device.loadFile(file, flags);
 }
 

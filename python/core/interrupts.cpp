@@ -1,7 +1,5 @@
 #include "python/core/interrupts.h"
 
-#include <nanobind/nanobind.h>
-
 #include <atomic>
 #include <csignal>
 #include <pthread.h>
@@ -17,10 +15,10 @@ std::atomic<bool> interrupted = false;
 struct sigaction pythonAction;
 
 std::atomic<bool> exiting = false;
-std::atomic<int> otherListeners = 0;
+std::atomic<int> callsWithoutGil = 0;
 // A forked child has only the thread that forked.
 [[maybe_unused]] const int forkHandler =
-    pthread_atfork(nullptr, nullptr, [] { otherListeners = 0; });
+    pthread_atfork(nullptr, nullptr, [] { callsWithoutGil = 0; });
 
 bool isMainThread() { return syscall(SYS_gettid) == getpid(); }
 
@@ -36,10 +34,23 @@ bool callsPlainFunction(const struct sigaction& action) {
 
 } // namespace
 
+WithoutGil::WithoutGil() {
+  if (exiting && !isMainThread())
+    return;
+  ++callsWithoutGil;
+  release_.emplace();
+}
+
+WithoutGil::~WithoutGil() {
+  if (!released())
+    return;
+  release_.reset();
+  --callsWithoutGil;
+}
+
 InterruptListener::InterruptListener() : onMainThread_(isMainThread()) {
   if (!onMainThread_) {
     runSignalHandlers();
-    ++otherListeners;
     return;
   }
   struct sigaction action = {};
@@ -55,8 +66,6 @@ InterruptListener::InterruptListener() : onMainThread_(isMainThread()) {
 }
 
 InterruptListener::~InterruptListener() {
-  if (!onMainThread_)
-    --otherListeners;
   if (installed_)
     sigaction(SIGINT, &pythonAction, nullptr);
 }
@@ -77,7 +86,7 @@ void runSignalHandlers() {
 void stopOtherThreads() {
   exiting = true;
   const nanobind::gil_scoped_release unlocked;
-  while (otherListeners > 0)
+  while (callsWithoutGil > 0)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 

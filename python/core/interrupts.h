@@ -2,7 +2,25 @@
 // for the main thread, which cannot read it while it runs a kernel.
 #pragma once
 
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
 namespace vgpu::python {
+
+/// Lets go of the GIL while it lives, and holds the interpreter's exit up until it has it back.
+class WithoutGil {
+public:
+  WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil();
+
+  /// False on a daemon thread once the exit has begun: it would never get the GIL back.
+  bool released() const { return release_.has_value(); }
+
+private:
+  std::optional<nanobind::gil_scoped_release> release_;
+};
 
 /// While it lives on the main thread, SIGINT is noticed here too. On others the exit is.
 /// Make and drop it with the GIL held.

@@ -29,7 +29,7 @@ public:
     options.watch = [this](const Progress&) { return !interrupt_ || !interrupt_->heard(); };
     const std::vector<Argument> packed = argumentsOf(arguments);
     {
-      const nb::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       launch_ = std::make_unique<PausedLaunch>(kernel, options, packed);
     }
     open_.insert(this);
@@ -54,7 +54,7 @@ public:
     std::exception_ptr thrown;
     interrupt_.emplace();
     try {
-      const nb::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       action(launch);
     } catch (...) {
       thrown = std::current_exception();
@@ -77,8 +77,11 @@ private:
     open_.erase(this);
     std::unique_ptr<PausedLaunch> launch = std::move(launch_);
     // Its thread may need the GIL, to print or to drop a handler.
-    const nb::gil_scoped_release unlocked;
-    launch.reset();
+    const WithoutGil unlocked;
+    if (unlocked.released())
+      launch.reset();
+    else
+      std::ignore = launch.release();
   }
 
   static inline std::set<Paused*> open_; // The GIL guards it.
