@@ -38,15 +38,12 @@ template <class Test> LaneMask lanesWhere(Test test) {
 template <Shuffle Kind> void shuffle(Warp& warp) {
   const auto values = warp.in(0), steps = warp.in(1), bounds = warp.in(2);
   alignas(64) Words from;
-  LaneMask inRange = 0;
-#pragma GCC unroll 4
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+  warp.outPredicate(1) = lanesWhere([&](unsigned lane) {
     // GCC does not vectorise a loop that has a const struct.
     auto [source, valid] = shuffleSource(Kind, lane, steps[lane], bounds[lane]);
     from[lane] = source;
-    inRange |= detail::kLaneBits[lane] & -static_cast<LaneMask>(valid);
-  }
-  warp.outPredicate(1) = inRange;
+    return valid;
+  });
   const auto results = warp.out(0);
 #pragma GCC unroll 8
   for (unsigned lane = 0; lane < kWarpSize; ++lane)
