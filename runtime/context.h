@@ -48,9 +48,9 @@ public:
   /// The functions that PTX may call without defining them.
   const vm::HostFunctions& hostFunctions() const { return hostFunctions_; }
 
-  /// Runs the launch, and those that it starts, on the calling thread and the device's workers.
   const Birth& birth() const { return birth_; }
 
+  /// Runs the launch, and those that it starts, on the calling thread and the device's workers.
   /// `watch` is as in LaunchOptions.
   void run(const Launch& launch, const Watch& watch = {});
   std::vector<RunningLaunch> running() const;
